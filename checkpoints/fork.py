@@ -9,21 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from socratic.agents.budget import Budget
+from socratic.agents.log import EventLog
+from socratic.agents.memory import MemoryFile
+from socratic.agents.run import Run
 from socratic.checkpoints.saver import open_saver
-from socratic.errors import InputError
 from socratic.experiments import records, stored_code
 from socratic.experiments.progress import retrying
+from socratic.experiments.scorers import scorer_of
+from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.snapshots import ORIGINAL, Snapshots
-from socratic.folder import Manifest, RunFolder, remove
-from socratic.locks import hold
-from socratic.scorers import scorer_of
-from socratic.scorers.scorer import Scorer
-from socratic.startup import reserve
-from socratic.step.budget import Budget
-from socratic.step.log import EventLog
-from socratic.step.memory import MemoryFile
-from socratic.step.run import Run
-from socratic.transcript import append, appending, read_events
+from socratic.nodes.startup import reserve
+from socratic.run.errors import InputError
+from socratic.run.folder import Manifest, RunFolder, remove
+from socratic.run.locks import hold
+from socratic.run.transcript import append, appending, read_events
 
 
 @contextmanager

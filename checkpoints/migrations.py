@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
+from socratic.agents.memory import MemoryFile
 from socratic.experiments.records import write_answers
-from socratic.folder import RunFolder
-from socratic.state import Entry, ResearchState, add_entries
-from socratic.step.memory import MemoryFile
+from socratic.run.folder import RunFolder
+from socratic.run.state import Entry, ResearchState, add_entries
 
 
 class StoredResearchState(ResearchState):

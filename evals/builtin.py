@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from socratic.folder import write_whole
+from socratic.run.folder import write_whole
 
 # Importing this package would also give an agent the labels of any built-in task.
 _OWN_LOADERS = r"\bsocratic[./]evals\b|from\s+socratic\s+import.*\bevals\b"

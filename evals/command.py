@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 
-from socratic.errors import InputError, RunError
 from socratic.evals import preflight, tracing
 from socratic.evals.outcome import read_run
 from socratic.evals.report import write_reports
@@ -17,10 +16,11 @@ from socratic.evals.scheduler import Scheduler
 from socratic.evals.study import Study, find_study, read_study
 from socratic.evals.summary import summarize, with_worst_scores
 from socratic.evals.terminal import StudyTerminal
-from socratic.folder import user_path
-from socratic.launch.cluster import Cluster, connected, node_sizes
-from socratic.launch.local import Launcher, Local
-from socratic.settings import Settings
+from socratic.experiments.launch.cluster import Cluster, connected, node_sizes
+from socratic.experiments.launch.local import Launcher, Local
+from socratic.run.errors import InputError, RunError
+from socratic.run.folder import user_path
+from socratic.run.settings import Settings
 
 _WORKER = "socratic.evals.worker"
 _MOST_QUEUED = 256

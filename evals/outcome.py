@@ -6,10 +6,10 @@ from typing import Any
 
 from socratic.evals.builtin import Builtin
 from socratic.evals.run_specs import RunSpec
-from socratic.result import Result, best_experiment, summarize
-from socratic.tasks.sealing.scoring import constant_scores
+from socratic.run.result import Result, best_experiment, summarize
+from socratic.run.transcript import Event, read_events
+from socratic.tasks.scoring.score import constant_scores
 from socratic.tasks.task import Task
-from socratic.transcript import Event, read_events
 
 Run = dict[str, Any]
 

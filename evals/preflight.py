@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from socratic.errors import InputError
+from socratic.agents.run import Run
 from socratic.evals.builtin import Builtin
 from socratic.evals.outcome import ScoreRule
 from socratic.evals.run_specs import RunSpec
 from socratic.evals.worker import MAY_CHANGE, has_model_calls
-from socratic.folder import RunFolder, remove
-from socratic.locks import hold
-from socratic.scorers import prepare_task
-from socratic.scorers.score_command import ScoringFailed, run_score_command
-from socratic.settings import Settings
-from socratic.startup import check_files
-from socratic.step.run import Run
+from socratic.experiments.scorers import prepare_task
+from socratic.experiments.scorers.score_command import ScoringFailed, run_score_command
+from socratic.nodes.startup import check_files
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder, remove
+from socratic.run.locks import hold
+from socratic.run.settings import Settings
 from socratic.tasks.task import SAMPLE
 from socratic.tools.sandbox.interpreter import inspect_python
 

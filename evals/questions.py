@@ -9,9 +9,9 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from socratic.errors import InputError
 from socratic.evals import game24
-from socratic.tasks.tables.encoding import open_text
+from socratic.run.errors import InputError
+from socratic.tasks.reading.encoding import open_text
 
 _QUESTION_KEYS = ("question", "problem", "prompt", "input")
 _ANSWER_KEYS = ("answer", "target", "output", "solution")

@@ -10,11 +10,11 @@ from urllib.parse import quote
 from socratic.evals.outcome import Run
 from socratic.evals.summary import SCORES, Summary
 from socratic.evals.tables import NAME_COLUMNS, headline, outcome_text, score_label, tables
-from socratic.folder import write_whole
 from socratic.report import html
 from socratic.report.plot import axes_for
 from socratic.report.text import printable
-from socratic.result import best_experiment
+from socratic.run.folder import write_whole
+from socratic.run.result import best_experiment
 
 TEMPLATES = Path(__file__).with_name("templates")
 _RUN_COLUMNS = (

@@ -9,15 +9,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from socratic.errors import InputError
+from socratic.agents.options import GraphOptions
 from socratic.evals.builtin import BUILTIN, Builtin
 from socratic.evals.questions import Question, game24_questions, read_questions
 from socratic.evals.study import Entry, Study, settings_in
-from socratic.folder import GraphName, RunFolder, user_path
 from socratic.models.prices import is_priced
-from socratic.settings import TASK_KEYS, Settings
-from socratic.startup import absolute_paths, check_settings, model_roles, needs_base_url
-from socratic.step.options import GraphOptions
+from socratic.nodes.startup import absolute_paths, check_settings, model_roles, needs_base_url
+from socratic.run.errors import InputError
+from socratic.run.folder import GraphName, RunFolder, user_path
+from socratic.run.settings import TASK_KEYS, Settings
 
 _USUAL_ADVISORS = {
     "research": ["none", "baseline-pi", "socrates"],

@@ -9,8 +9,8 @@ from pathlib import Path
 from socratic.evals.outcome import Run, ScoreRule, has_result, read_run
 from socratic.evals.run_specs import RunSpec
 from socratic.evals.terminal import StudyTerminal
-from socratic.keys import redact
-from socratic.launch.local import Launcher
+from socratic.experiments.launch.local import Launcher
+from socratic.run.keys import redact
 
 
 @dataclass

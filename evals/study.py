@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from socratic.errors import InputError
-from socratic.folder import user_path
-from socratic.settings import Search, Settings, by_field_name, read_toml
+from socratic.run.errors import InputError
+from socratic.run.folder import user_path
+from socratic.run.settings import Search, Settings, by_field_name, read_toml
 
 SHIPPED = Path(__file__).with_name("studies")
 StudyAdvisor = Literal["none", "baseline-pi", "socrates", "naive", "adversarial"]

@@ -12,7 +12,7 @@ from socratic.evals.outcome import Run, ScoreRule, has_result, total_cost
 from socratic.evals.study import StudyAdvisor
 from socratic.report.text import plural
 from socratic.report.wording import REPLAY
-from socratic.result import best_experiment, best_of
+from socratic.run.result import best_experiment, best_of
 
 Summary = dict[str, Any]
 Row = dict[str, Any]

@@ -16,7 +16,7 @@ from socratic.evals.summary import Summary
 from socratic.evals.tables import NAME_COLUMNS, Table, headline, outcome_text, tables
 from socratic.report.stream import SafeStream
 from socratic.report.text import duration, money, one_line, plural, printable
-from socratic.settings import DEFAULT_MAX_COST
+from socratic.run.settings import DEFAULT_MAX_COST
 
 _STYLES = {"scored": "", "failed": "yellow", "unfinished": "red"}
 _VERDICTS = {"better": "bold green", "worse": "bold red"}

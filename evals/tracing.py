@@ -10,8 +10,8 @@ import langsmith
 from langsmith.schemas import Example
 from langsmith.utils import LangSmithError
 
-from socratic.errors import InputError, RunError
-from socratic.keys import environment
+from socratic.run.errors import InputError, RunError
+from socratic.run.keys import environment
 
 if TYPE_CHECKING:
     from socratic.evals.run_specs import RunSpec

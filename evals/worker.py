@@ -10,12 +10,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from socratic.errors import InputError, RunError
-from socratic.folder import RunFolder, remove
-from socratic.launch.local import Request, read_request
-from socratic.locks import is_live
-from socratic.result import read_result
-from socratic.settings import Settings
+from socratic.experiments.launch.local import Request, read_request
+from socratic.run.errors import InputError, RunError
+from socratic.run.folder import RunFolder, remove
+from socratic.run.locks import is_live
+from socratic.run.result import read_result
+from socratic.run.settings import Settings
 
 # These settings do not affect what a study compares, so they may change when it is resumed.
 MAY_CHANGE = ("base_url", "request_timeout", "python")
@@ -43,7 +43,7 @@ def main() -> None:
 
 
 def start_or_resume(request: Request) -> None:
-    from socratic import runner
+    from socratic.api import runner
 
     settings = Settings.stored(request["settings"])
     folder = RunFolder(Path(request["settings"]["out"]))

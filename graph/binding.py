@@ -8,10 +8,10 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Checkpointer, interrupt
 
+from socratic.agents.options import GraphOptions
 from socratic.graph.step import Node, parameters, run_step
 from socratic.nodes.start import start
-from socratic.settings import Settings
-from socratic.step.options import GraphOptions
+from socratic.run.settings import Settings
 
 Graph = CompiledStateGraph[Any, Settings, Any, Any]
 Builder = StateGraph[Any, Settings, Any, Any]

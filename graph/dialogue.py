@@ -7,6 +7,8 @@ A turn lasts until the analyst replies without a call, or proposes an answer. Pl
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer
 
+from socratic.agents.agent import MOST_STRIKES
+from socratic.agents.options import GraphOptions, Models, Tools
 from socratic.graph.binding import Graph, add_nodes, compile_graph
 from socratic.nodes.analyst import analyst
 from socratic.nodes.dialogue_tools import tools
@@ -14,10 +16,8 @@ from socratic.nodes.human import answer_agent
 from socratic.nodes.plato import MOST_REPLIES, plato
 from socratic.nodes.prepare import prepare_dialogue
 from socratic.nodes.wrap_up import wrap_up
-from socratic.settings import Settings
-from socratic.state import DialogueInput, DialogueState, Output
-from socratic.step.agent import MOST_STRIKES
-from socratic.step.options import GraphOptions, Models, Tools
+from socratic.run.settings import Settings
+from socratic.run.state import DialogueInput, DialogueState, Output
 
 
 def build_dialogue_graph(

@@ -19,6 +19,7 @@ worker, which ends the session, and `new_session` records results until a worker
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer
 
+from socratic.agents.options import GraphOptions, Models, Tools
 from socratic.checkpoints.migrations import StoredResearchState
 from socratic.experiments.progress import session_is_over, stage, under_review
 from socratic.graph.binding import Graph, add_nodes, compile_graph
@@ -31,9 +32,8 @@ from socratic.nodes.scientist import scientist
 from socratic.nodes.socrates import socrates
 from socratic.nodes.tools import tools
 from socratic.nodes.wrap_up import wrap_up
-from socratic.settings import Settings
-from socratic.state import Output, ResearchInput, ResearchState
-from socratic.step.options import GraphOptions, Models, Tools
+from socratic.run.settings import Settings
+from socratic.run.state import Output, ResearchInput, ResearchState
 
 
 def build_research_graph(

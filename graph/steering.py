@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from socratic.events import Note
+from socratic.agents.inbox import Inbox
+from socratic.agents.log import EventLog
+from socratic.agents.memory import MemoryFile
+from socratic.agents.review.advisors import advisor_named
+from socratic.agents.run import Run
 from socratic.experiments.progress import retrying, stage, with_exclusions
 from socratic.experiments.records import write_overview
-from socratic.prompts import notice, prompt
-from socratic.result import deciding_score
-from socratic.review.advisors import advisor_named
-from socratic.state import Entry, Update
-from socratic.step.inbox import Inbox
-from socratic.step.log import EventLog
-from socratic.step.memory import MemoryFile
-from socratic.step.run import Run
-from socratic.transcript import Event
+from socratic.run.events import Note
+from socratic.run.prompts import notice, prompt
+from socratic.run.result import deciding_score
+from socratic.run.state import Entry, Update
+from socratic.run.transcript import Event
 
 
 def steer(state: Any, run: Run, log: EventLog, inbox: Inbox, memory: MemoryFile) -> Update:

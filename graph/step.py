@@ -6,27 +6,27 @@ from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from typing import Any
 
-from socratic import transcript
+from socratic.agents.budget import Budget, BudgetSpent
+from socratic.agents.client import ModelClient
+from socratic.agents.inbox import Inbox
+from socratic.agents.log import EventLog, Watcher
+from socratic.agents.memory import MemoryFile
+from socratic.agents.options import GraphOptions
+from socratic.agents.review.context import ReviewContext
+from socratic.agents.run import Run
 from socratic.checkpoints.migrations import upgrade
-from socratic.deadline import Stopped, stoppable
-from socratic.events import Question
 from socratic.experiments.code_changes import code_so_far
+from socratic.experiments.scorers import scorer_of
+from socratic.experiments.search.workers import keeping_busy
 from socratic.graph.steering import steer
+from socratic.nodes.startup import announce, check_settings
 from socratic.report.page import refresh_report
-from socratic.result import STOPPED, read_result
-from socratic.review.context import ReviewContext
-from socratic.scorers import scorer_of
-from socratic.search.workers import keeping_busy
-from socratic.settings import Settings
-from socratic.startup import announce, check_settings
-from socratic.state import Update
-from socratic.step.budget import Budget, BudgetSpent
-from socratic.step.client import ModelClient
-from socratic.step.inbox import Inbox
-from socratic.step.log import EventLog, Watcher
-from socratic.step.memory import MemoryFile
-from socratic.step.options import GraphOptions
-from socratic.step.run import Run
+from socratic.run import transcript
+from socratic.run.deadline import Stopped, stoppable
+from socratic.run.events import Question
+from socratic.run.result import STOPPED, read_result
+from socratic.run.settings import Settings
+from socratic.run.state import Update
 
 Node = Callable[..., Update]
 

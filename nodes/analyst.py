@@ -1,13 +1,13 @@
 """An analyst of the dialogue, Socrates or Theaetetus: one reply, with tools."""
 
-from socratic.events import Turn
-from socratic.prompts import prompt
-from socratic.review.advisors import advisor_named
-from socratic.state import DialogueState, Update
-from socratic.step.agent import ask_agent
-from socratic.step.client import ModelClient
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.agents.agent import ask_agent
+from socratic.agents.client import ModelClient
+from socratic.agents.log import EventLog
+from socratic.agents.review.advisors import advisor_named
+from socratic.agents.run import Run
+from socratic.run.events import Turn
+from socratic.run.prompts import prompt
+from socratic.run.state import DialogueState, Update
 
 
 def analyst(state: DialogueState, run: Run, log: EventLog, models: ModelClient) -> Update:

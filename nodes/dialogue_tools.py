@@ -2,12 +2,12 @@
 
 from itertools import takewhile
 
-from socratic.events import Proposal
-from socratic.state import DialogueState, Update
-from socratic.step.budget import Budget
-from socratic.step.calls import Refusal, run_next_call
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.agents.budget import Budget
+from socratic.agents.calls import Refusal, run_next_call
+from socratic.agents.log import EventLog
+from socratic.agents.run import Run
+from socratic.run.events import Proposal
+from socratic.run.state import DialogueState, Update
 
 
 def tools(state: DialogueState, run: Run, log: EventLog, budget: Budget) -> Update:

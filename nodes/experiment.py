@@ -1,15 +1,15 @@
 """The experiment: the only way to the long time limit, a score and a record."""
 
+from socratic.agents.budget import Budget
+from socratic.agents.calls import require_time, run_next_call
+from socratic.agents.log import EventLog
+from socratic.agents.review import gate
+from socratic.agents.run import Run
 from socratic.experiments.progress import session_is_over
-from socratic.review import gate
-from socratic.scorers.scorer import Scorer
-from socratic.search import linear, tree
-from socratic.search.attempt import next_attempt
-from socratic.state import ResearchState, Update
-from socratic.step.budget import Budget
-from socratic.step.calls import require_time, run_next_call
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.experiments.scorers.scorer import Scorer
+from socratic.experiments.search import linear, tree
+from socratic.experiments.search.attempt import next_attempt
+from socratic.run.state import ResearchState, Update
 
 
 def may_run_experiment(state: ResearchState) -> bool:

@@ -3,16 +3,16 @@
 import re
 from typing import cast
 
-from socratic.events import Reply
+from socratic.agents.calls import NOBODY_THERE, answer_call
+from socratic.agents.log import EventLog
+from socratic.agents.review import gate
+from socratic.agents.review.context import ReviewContext
+from socratic.agents.run import Run
 from socratic.experiments.records import write_answers
 from socratic.nodes.prepare import copy_files
-from socratic.prompts import prompt
-from socratic.review import gate
-from socratic.review.context import ReviewContext
-from socratic.state import Entry, ResearchState, State, Update
-from socratic.step.calls import NOBODY_THERE, answer_call
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.run.events import Reply
+from socratic.run.prompts import prompt
+from socratic.run.state import Entry, ResearchState, State, Update
 
 _YES = r"proceed|yes|y|go|go ahead|run|run it|approved?|ok"
 _NO = r"reject(ed)?|no|n|drop|drop it|stop"

@@ -1,6 +1,8 @@
 """A new session: the Scientist forgets, the gate closes, and the briefing comes from the files."""
 
-from socratic.events import Session
+from socratic.agents.budget import Budget
+from socratic.agents.log import EventLog
+from socratic.agents.run import Run
 from socratic.experiments.progress import (
     LAUNCHED,
     experiments_left,
@@ -8,13 +10,11 @@ from socratic.experiments.progress import (
     in_session,
 )
 from socratic.experiments.records import write_overview
-from socratic.prompts import notice, prompt
-from socratic.scorers.scorer import Scorer
-from socratic.search import linear, tree
-from socratic.state import ResearchState, Update
-from socratic.step.budget import Budget
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.experiments.scorers.scorer import Scorer
+from socratic.experiments.search import linear, tree
+from socratic.run.events import Session
+from socratic.run.prompts import notice, prompt
+from socratic.run.state import ResearchState, Update
 from socratic.tools.sandbox.kernel import stop_kernel
 from socratic.tools.sandbox.machine import describe
 

@@ -1,17 +1,17 @@
 """Plato, the dialogue's proofreader. He reads after each turn, and his reading ends it."""
 
-from socratic.events import Proofread
-from socratic.prompts import notice, prompt
-from socratic.review import verdict
-from socratic.review.advisors import advisor_named
-from socratic.review.verdict import OK
-from socratic.startup import model_roles
-from socratic.state import DialogueState, Entry, Update
-from socratic.step.agent import MOST_STRIKES, ask_agent
-from socratic.step.client import ModelClient
-from socratic.step.inbox import Inbox
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.agents.agent import MOST_STRIKES, ask_agent
+from socratic.agents.client import ModelClient
+from socratic.agents.inbox import Inbox
+from socratic.agents.log import EventLog
+from socratic.agents.review import verdict
+from socratic.agents.review.advisors import advisor_named
+from socratic.agents.review.verdict import OK
+from socratic.agents.run import Run
+from socratic.nodes.startup import model_roles
+from socratic.run.events import Proofread
+from socratic.run.prompts import notice, prompt
+from socratic.run.state import DialogueState, Entry, Update
 from socratic.tools.sandbox.kernel import VARIABLES_GONE
 
 MOST_REPLIES = 30  # In one turn, and in one reading.

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from socratic import demo
-from socratic.errors import InputError
-from socratic.events import Note, Problem
-from socratic.folder import write_whole
-from socratic.result import STOPPED
-from socratic.review.advisors.baseline_pi import matched_schedule
-from socratic.scorers import prepare_task, scorer_of
-from socratic.settings import flag
-from socratic.startup import abandon, announce, check_files, model_roles
-from socratic.state import DialogueState, ResearchState, State, Update, unheard
-from socratic.step.budget import REASONS, Budget
-from socratic.step.calls import result_entry
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.agents import demo
+from socratic.agents.budget import REASONS, Budget
+from socratic.agents.calls import result_entry
+from socratic.agents.log import EventLog
+from socratic.agents.review.advisors.baseline_pi import matched_schedule
+from socratic.agents.run import Run
+from socratic.experiments.scorers import prepare_task, scorer_of
+from socratic.nodes.startup import abandon, announce, check_files, model_roles
+from socratic.run.errors import InputError
+from socratic.run.events import Note, Problem
+from socratic.run.folder import write_whole
+from socratic.run.result import STOPPED
+from socratic.run.settings import flag
+from socratic.run.state import DialogueState, ResearchState, State, Update, unheard
 from socratic.tools.sandbox.interpreter import inspect_python
 
 

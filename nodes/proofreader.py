@@ -1,9 +1,9 @@
 """The proofreader: of all that Socrates wrote, only questions reach the Scientist."""
 
+from socratic.agents.review.context import ReviewContext
+from socratic.agents.review.proofreading import proofread
 from socratic.experiments.progress import stage
-from socratic.review.context import ReviewContext
-from socratic.review.proofreading import proofread
-from socratic.state import ResearchState, Update
+from socratic.run.state import ResearchState, Update
 
 
 def proofreader(state: ResearchState, reviewing: ReviewContext) -> Update:

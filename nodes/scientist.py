@@ -1,18 +1,18 @@
 """The Scientist: one reply, with tools. It is asked only once all its calls have their results."""
 
+from socratic.agents.agent import MOST_STRIKES, ask_agent
+from socratic.agents.client import ModelClient
+from socratic.agents.inbox import Inbox
+from socratic.agents.mcp_client import ask_client, post_entries
+from socratic.agents.review import gate
+from socratic.agents.review.advisors import advisor_named
+from socratic.agents.review.context import ReviewContext
+from socratic.agents.run import Run
 from socratic.experiments.progress import in_session, session_is_over, stage, under_review
 from socratic.models.request import ContextOverflow
 from socratic.nodes.new_session import session_setup
-from socratic.prompts import notice, prompt
-from socratic.review import gate
-from socratic.review.advisors import advisor_named
-from socratic.review.context import ReviewContext
-from socratic.state import ResearchState, Update
-from socratic.step.agent import MOST_STRIKES, ask_agent
-from socratic.step.client import ModelClient
-from socratic.step.inbox import Inbox
-from socratic.step.mcp_client import ask_client, post_entries
-from socratic.step.run import Run
+from socratic.run.prompts import notice, prompt
+from socratic.run.state import ResearchState, Update
 
 _MOST_IDLE_TURNS = 60
 

@@ -1,10 +1,10 @@
 """Socrates: the advisor's verdict on a plan. Only here can an approval open the gate."""
 
+from socratic.agents.review import gate
+from socratic.agents.review.advisors import advisor_named
+from socratic.agents.review.context import ReviewContext
 from socratic.experiments.progress import stage
-from socratic.review import gate
-from socratic.review.advisors import advisor_named
-from socratic.review.context import ReviewContext
-from socratic.state import ResearchState, Update
+from socratic.run.state import ResearchState, Update
 
 
 def socrates(state: ResearchState, reviewing: ReviewContext) -> Update:

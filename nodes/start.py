@@ -5,13 +5,13 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from socratic import demo
-from socratic.errors import InputError
-from socratic.folder import RunFolder, user_path
-from socratic.settings import Settings
-from socratic.startup import absolute_paths, check_settings, claim, settle
-from socratic.state import Update, unheard
-from socratic.step.options import GraphOptions
+from socratic.agents import demo
+from socratic.agents.options import GraphOptions
+from socratic.nodes.startup import absolute_paths, check_settings, claim, settle
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder, user_path
+from socratic.run.settings import Settings
+from socratic.run.state import Update, unheard
 
 
 def start(state: Any, runtime: Runtime[Settings], options: GraphOptions) -> Update:

@@ -1,17 +1,17 @@
 """The research graph's tools node: it answers one call. No experiment can run here."""
 
+from socratic.agents.budget import Budget
+from socratic.agents.calls import Action, Refusal, run_next_call, skip_next_call
+from socratic.agents.log import EventLog
+from socratic.agents.review import gate
+from socratic.agents.review.context import ReviewContext
+from socratic.agents.run import Run
 from socratic.experiments.progress import experiments_left, retrying, session_is_over, under_review
+from socratic.experiments.scorers.scorer import Scorer
+from socratic.experiments.search.attempt import failed_experiment
 from socratic.nodes.experiment import may_run_experiment
-from socratic.result import STOPPED, nearest_scored
-from socratic.review import gate
-from socratic.review.context import ReviewContext
-from socratic.scorers.scorer import Scorer
-from socratic.search.attempt import failed_experiment
-from socratic.state import ResearchState, Update
-from socratic.step.budget import Budget
-from socratic.step.calls import Action, Refusal, run_next_call, skip_next_call
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.run.result import STOPPED, nearest_scored
+from socratic.run.state import ResearchState, Update
 
 
 def tools(

@@ -5,20 +5,20 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from socratic.deadline import stoppable
-from socratic.events import Delivering, End
+from socratic.agents.agent import REPLIES_BEFORE_HINT, TEXT_CALLS_HINT, lacks_calls
+from socratic.agents.budget import Budget
+from socratic.agents.inbox import Inbox
+from socratic.agents.log import EventLog
+from socratic.agents.run import Run
 from socratic.experiments.progress import with_exclusions
-from socratic.prompts import prompt
-from socratic.result import STOPPED, read_result
-from socratic.scorers import scorer_of
-from socratic.search.tree import take_result
-from socratic.search.workers import ending_of, stop_workers
-from socratic.state import Experiment, Update
-from socratic.step.agent import REPLIES_BEFORE_HINT, TEXT_CALLS_HINT, lacks_calls
-from socratic.step.budget import Budget
-from socratic.step.inbox import Inbox
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.experiments.scorers import scorer_of
+from socratic.experiments.search.tree import take_result
+from socratic.experiments.search.workers import ending_of, stop_workers
+from socratic.run.deadline import stoppable
+from socratic.run.events import Delivering, End
+from socratic.run.prompts import prompt
+from socratic.run.result import STOPPED, read_result
+from socratic.run.state import Experiment, Update
 from socratic.tools.sandbox import process
 
 _SECONDS_TO_DELIVER = 5  # After `socratic stop`, a delivery's commands are cut short at this age.

@@ -69,12 +69,12 @@ def lab(tmp_path):
 @pytest.fixture
 def workers_in_threads(monkeypatch):
     """Spare each worker a second of imports, in a test that stops none of them."""
-    from socratic.worker import work
+    from socratic.experiments.search.worker import work
 
     def run(launcher, request):
         work(json.loads(json.dumps(request)))
 
-    monkeypatch.setattr("socratic.launch.local.Local.run", run)
+    monkeypatch.setattr("socratic.experiments.launch.local.Local.run", run)
 
 
 @pytest.fixture(scope="module")

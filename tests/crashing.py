@@ -15,11 +15,12 @@ from pathlib import Path
 import psutil
 from lab import APPROVED, WRITE, bash, call, propose, together, until
 
-from socratic import Settings, build_research_graph, runner
+from socratic import Settings, build_research_graph
+from socratic.agents.journal import read_marks
+from socratic.api import runner
 from socratic.cli import main
-from socratic.folder import RunFolder
-from socratic.result import read_result
-from socratic.step.journal import read_marks
+from socratic.run.folder import RunFolder
+from socratic.run.result import read_result
 
 EXPERIMENTS = 4
 BUDGET = {"experiments": EXPERIMENTS, "experiments_per_session": 2}
@@ -27,12 +28,12 @@ BUDGET = {"experiments": EXPERIMENTS, "experiments_per_session": 2}
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
     [
-        "socratic.runner",
+        "socratic.api.runner",
         "socratic.tasks.prepare",
         "socratic.models.served",
         "socratic.report.page",
         "socratic.report.markdown",
-        "socratic.scorers.sealed",
+        "socratic.experiments.scorers.sealed",
         "socratic.experiments.delivery.deliver",
         "genai_prices.data",
         "httpcore2",

@@ -9,10 +9,11 @@ from contextlib import ExitStack
 
 from model_server import ModelServer, scripted
 
-from socratic import Settings, runner
-from socratic.folder import RunFolder
-from socratic.settings import ROLES
-from socratic.transcript import read_events
+from socratic import Settings
+from socratic.api import runner
+from socratic.run.folder import RunFolder
+from socratic.run.settings import ROLES
+from socratic.run.transcript import read_events
 
 APPROVED, OK = "[APPROVED]", "[OK]"
 # The table's y is about 3x, so a slope nearer to 3 scores better.

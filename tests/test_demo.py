@@ -10,16 +10,16 @@ import pytest
 from lab import APPROVED, call, propose, socratic
 
 from socratic.cli import main
-from socratic.folder import RunFolder
-from socratic.settings import ROLES
-from socratic.transcript import read_events
+from socratic.run.folder import RunFolder
+from socratic.run.settings import ROLES
+from socratic.run.transcript import read_events
 
 FLAGS = {"research": [], "dialogue": ["--dialogue"]}
 both = pytest.mark.parametrize("graph", FLAGS)
 
 
 def stored(graph):
-    replies = json.loads((files("socratic.demo") / f"{graph}.json").read_bytes())
+    replies = json.loads((files("socratic.agents.demo") / f"{graph}.json").read_bytes())
     return {role: replies[role] for role in ROLES}
 
 

@@ -22,13 +22,13 @@ def test_an_advisor_a_tool_a_metric_and_a_setting_each_take_one_file_and_one_lin
         assert found
         (copy / file).write_text(before + found + text + rest)
 
-    (copy / "review" / "advisors" / "hasty.py").write_text(advisor)
-    add("settings.py", "Advisor = Literal[", '"hasty", ')
+    (copy / "agents" / "review" / "advisors" / "hasty.py").write_text(advisor)
+    add("run/settings.py", "Advisor = Literal[", '"hasty", ')
     (copy / "tools" / "words.py").write_text(tool)
     add("tools/toolbox.py", "_MODULES = (", '"words", ')
-    add("tasks/metrics.py", "_BUILT_IN = [\n", f"{metric},")
-    add("settings.py", "Metric = Literal[", '"mse", ')
-    add("settings.py", "allow_inf_nan=False)\n", f"    {setting}")
+    add("tasks/scoring/metrics.py", "_BUILT_IN = [\n", f"{metric},")
+    add("run/settings.py", "Metric = Literal[", '"mse", ')
+    add("run/settings.py", "allow_inf_nan=False)\n", f"    {setting}")
 
     lab.serve([WRITE, call("count_words", text="one two three"), propose(), run()])
     flags = lab.flags(target="y", metric="mse", advisor="hasty", patience=5, experiments=1)

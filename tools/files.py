@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from socratic.keys import redact
+from socratic.run.keys import redact
 from socratic.tools.sandbox.access import access_of, open_folder, real
 from socratic.tools.sandbox.environment import set_up_folders
 from socratic.tools.sandbox.landlock import READ, WRITE

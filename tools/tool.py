@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from socratic.settings import Settings
+from socratic.run.settings import Settings
 from socratic.tools.sandbox.policy import Sandbox
 
 Schema = dict[str, Any]

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
-from socratic.errors import InputError
-from socratic.folder import GraphName
-from socratic.settings import Role, Settings
-from socratic.state import Call
+from socratic.run.errors import InputError
+from socratic.run.folder import GraphName
+from socratic.run.settings import Role, Settings
+from socratic.run.state import Call
 from socratic.tools import protocol
 from socratic.tools.tool import Schema, Tool
 from socratic.tools.user import user_tool

@@ -10,7 +10,7 @@ from langchain_core.tools import BaseTool, tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphBubbleUp
 
-from socratic.deadline import within
+from socratic.run.deadline import within
 from socratic.tools.sandbox.output import CUT, Capture
 from socratic.tools.tool import Tool, ToolContext
 

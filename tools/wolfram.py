@@ -9,9 +9,9 @@ from xml.parsers.expat import ExpatError
 
 import httpx
 
-from socratic.deadline import within
-from socratic.keys import environment
-from socratic.settings import Settings
+from socratic.run.deadline import within
+from socratic.run.keys import environment
+from socratic.run.settings import Settings
 from socratic.tools.sandbox.output import Capture
 from socratic.tools.tool import Tool, schema
 

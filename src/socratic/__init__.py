@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from socratic.errors import InputError, RunError
-    from socratic.experiments.delivery.predicting import predict
+    from socratic.api.middleware import SocratesMiddleware
+    from socratic.api.predict import predict
     from socratic.graph.dialogue import build_dialogue_graph
     from socratic.graph.research import build_research_graph
-    from socratic.middleware import SocratesMiddleware
-    from socratic.settings import Settings
+    from socratic.run.errors import InputError, RunError
+    from socratic.run.settings import Settings
 
 __all__ = [
     "InputError",
@@ -23,13 +23,13 @@ __all__ = [
 
 # Imported on first use, so that `socratic --help` does not wait for LangGraph.
 _HOMES = {
-    "InputError": "errors",
-    "RunError": "errors",
-    "Settings": "settings",
-    "SocratesMiddleware": "middleware",
+    "InputError": "run.errors",
+    "RunError": "run.errors",
+    "Settings": "run.settings",
+    "SocratesMiddleware": "api.middleware",
     "build_dialogue_graph": "graph.dialogue",
     "build_research_graph": "graph.research",
-    "predict": "experiments.delivery.predicting",
+    "predict": "api.predict",
 }
 
 if not TYPE_CHECKING:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from socratic.folder import RunFolder
-from socratic.settings import Settings
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings
 from socratic.tasks.prepare import prepare
-from socratic.tasks.sealing.scoring import score
+from socratic.tasks.scoring.score import score
 from socratic.tasks.task import SAMPLE
 
 ROWS, COLUMNS = 1_000_000, 50

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from lab import WRITE, Lab, call, propose, together
 
-from socratic.result import read_result
+from socratic.run.result import read_result
 
 LENGTHS = (4, 8, 16, 32)  # Seconds.
 

@@ -15,7 +15,7 @@ from model_server import ModelServer
 
 from socratic import cli
 from socratic.evals import command, worker
-from socratic.launch.local import Local
+from socratic.experiments.launch.local import Local
 
 QUESTION = "What did you measure that shows the relation between x and y to be a straight line?"
 

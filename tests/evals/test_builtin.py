@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from socratic import Settings
 from socratic.evals.builtin import BUILTIN
-from socratic.folder import RunFolder
+from socratic.run.folder import RunFolder
 from socratic.tasks.prepare import prepare
-from socratic.tasks.sealing import scoring
+from socratic.tasks.scoring import score as scoring
 
 SHUFFLED = KFold(5, shuffle=True, random_state=0)
 

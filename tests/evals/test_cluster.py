@@ -14,7 +14,8 @@ from crashing import command_of, wait_for_end_of
 from lab import WRITE, call, propose, together
 from services import require
 
-from socratic import InputError, runner
+from socratic import InputError
+from socratic.api import runner
 
 PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -100,7 +101,7 @@ def test_a_search_outlives_the_loss_of_a_node(lab, cluster):
                 time.sleep(0.05)
             node = next(iter(cluster.worker_nodes))  # Each has one GPU, and so one worker.
             raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-            (worker,) = [e for e in raylet.children(True) if "socratic.worker" in command_of(e)]
+            (worker,) = [e for e in raylet.children(True) if "search.worker" in command_of(e)]
             family = [worker, *worker.children(recursive=True)]
             cluster.remove_node(node, allow_graceful=False)
             wait_for_end_of(family)

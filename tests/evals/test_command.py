@@ -10,8 +10,8 @@ import pytest
 from lab import FINISH, bash, call, text_of, write_table
 
 from socratic.evals.study import SHIPPED
-from socratic.folder import RunFolder
-from socratic.tasks.sealing.scoring import constant_scores
+from socratic.run.folder import RunFolder
+from socratic.tasks.scoring.score import constant_scores
 
 # Prints as `mlebench grade-sample` does: an indented JSON report, logged to stderr.
 GRADER = """\

@@ -1,8 +1,8 @@
 import pytest
 
-from socratic.errors import InputError
 from socratic.evals import game24
 from socratic.evals.questions import Question, read_questions
+from socratic.run.errors import InputError
 
 
 def test_the_24_game_has_1362_solvable_hands():

@@ -70,7 +70,7 @@ def test_a_terminal_asks_in_place(lab):
 
 
 def test_a_question_that_nobody_answers_in_time_is_passed_over(lab):
-    from socratic import runner
+    from socratic.api import runner
 
     lab.serve(socrates=[ASK, call("final_answer", answer="4")])
     audience = runner.Audience(ask=lambda question: None)

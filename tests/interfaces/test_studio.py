@@ -17,9 +17,9 @@ import pytest
 from lab import WRITE, bash, call, propose, run, until
 from langgraph_sdk import get_sync_client
 
+from socratic.api.steering import commands
 from socratic.cli.studio import CONFIG
-from socratic.folder import RunFolder
-from socratic.steering import commands
+from socratic.run.folder import RunFolder
 
 CLONE = Path(__file__).parents[2]
 STUDIO = "https://smith.langchain.com"

@@ -5,13 +5,13 @@ import pytest
 from lab import APPROVED, MODEL, OK, run
 from mcp_host import PLAN, in_process, text, until
 
-from socratic import runner
+from socratic.agents import mcp_client
+from socratic.api import runner
+from socratic.api.steering import commands
 from socratic.cli import main
 from socratic.mcp import server
 from socratic.mcp.research import Research
-from socratic.result import read_result
-from socratic.steering import commands
-from socratic.step import mcp_client
+from socratic.run.result import read_result
 from socratic.tools.toolbox import Toolbox
 
 WHY = "Why a line?"

@@ -12,7 +12,7 @@ from lab import APPROVED
 from mcp_host import PLAN, over_stdio, until
 from services import require
 
-from socratic.result import read_result
+from socratic.run.result import read_result
 
 COPY = "cp data/sample_submission.csv submission.csv"
 

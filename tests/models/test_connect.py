@@ -8,9 +8,9 @@ import pytest
 from langchain.chat_models.base import _BUILTIN_PROVIDERS
 from model_server import Handler, ModelServer
 
-from socratic.errors import InputError
 from socratic.models.connect import PROVIDERS, connect, uses_base_url
-from socratic.settings import Settings
+from socratic.run.errors import InputError
+from socratic.run.settings import Settings
 
 
 @pytest.fixture(autouse=True)
@@ -147,7 +147,7 @@ def test_a_base_url_needs_none_of_the_slow_imports(server):
     code = f"""
 import sys
 from socratic.models import connect, request
-from socratic.settings import Settings
+from socratic.run.settings import Settings
 connect.connect("qwen3:8b", Settings(base_url={server.url!r})).invoke("Hi")
 print([name for name in ("langchain", "openai.resources", "genai_prices") if name in sys.modules])
 """

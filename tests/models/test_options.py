@@ -4,9 +4,9 @@ import pytest
 from lab import FINISH, WRITE, propose, run
 
 from socratic.cli.parser import build_parser, given_settings
-from socratic.errors import InputError
-from socratic.model_options import for_role
-from socratic.settings import Settings
+from socratic.run.errors import InputError
+from socratic.run.model_options import for_role
+from socratic.run.settings import Settings
 
 
 def test_the_flag_repeats_and_a_roles_own_option_wins():

@@ -8,14 +8,14 @@ from lab import APPROVED, FINISH, WRITE, bash, call, propose, run
 from langchain_core.messages import HumanMessage
 from model_server import Handler, ModelServer, scripted
 
-from socratic.errors import RunError
 from socratic.models import request as requests
 from socratic.models.connect import connect
 from socratic.models.history import Viewer, condense, own_entry, view
 from socratic.models.reply import without_reasoning
 from socratic.models.request import request
 from socratic.models.text_calls import read_calls
-from socratic.settings import Settings
+from socratic.run.errors import RunError
+from socratic.run.settings import Settings
 
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 TOOLS = [

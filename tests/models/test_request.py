@@ -17,13 +17,13 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from model_server import Handler, ModelServer, scripted
 
-from socratic.errors import RunError
 from socratic.models import request as requests
 from socratic.models.connect import connect
 from socratic.models.prices import is_priced
 from socratic.models.reply import ESTIMATED, PROMPT_CUT
 from socratic.models.request import ContextOverflow, OutOfTime, request
-from socratic.settings import Settings
+from socratic.run.errors import RunError
+from socratic.run.settings import Settings
 
 HI = [HumanMessage("Hi")]
 LONG = [HumanMessage("Some words of a long prompt. " * 2000)]

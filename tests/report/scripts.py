@@ -2,10 +2,10 @@
 
 import time
 
-from socratic.folder import FORMAT, RunFolder
-from socratic.result import summarize
-from socratic.settings import Settings
-from socratic.transcript import append
+from socratic.run.folder import FORMAT, RunFolder
+from socratic.run.result import summarize
+from socratic.run.settings import Settings
+from socratic.run.transcript import append
 
 MODELS = dict.fromkeys(("scientist", "socrates", "proofreader"), "scripted:model")
 

@@ -9,16 +9,16 @@ import threading
 import pytest
 from report.scripts import Script, dialogue, research
 
+from socratic.api.steering import commands
 from socratic.cli import main
 from socratic.report.page import write_report
 from socratic.report.terminal import Terminal
-from socratic.steering import commands
 
 CODES = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 SHOW = """
 import sys, pathlib
 from socratic.report.terminal import Terminal
-from socratic.transcript import read_events
+from socratic.run.transcript import read_events
 with Terminal(sys.stdout) as terminal:
     sys.stdin.read()
     for event in read_events(pathlib.Path(sys.argv[1])):

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from lab import APPROVED, bash, call, propose
 
-from socratic import runner
+from socratic.api import runner
+from socratic.api.steering import commands
 from socratic.cli import main
-from socratic.errors import InputError
-from socratic.scorers.repository import RepositoryScorer
-from socratic.scorers.trial import read_score
-from socratic.steering import commands
+from socratic.experiments.scorers.repository import RepositoryScorer
+from socratic.experiments.scorers.trial import read_score
+from socratic.run.errors import InputError
 
 FILES = {
     "model/__init__.py": "",

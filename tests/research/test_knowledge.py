@@ -5,11 +5,11 @@ import shutil
 import pytest
 from lab import APPROVED, WRITE, bash, call, propose, run
 
-from socratic.folder import RunFolder
+from socratic.run.folder import RunFolder
+from socratic.run.transcript import read_events
 from socratic.tools.sandbox import process
 from socratic.tools.sandbox.policy import Sandbox
 from socratic.tools.sandbox.workspace import restore_links
-from socratic.transcript import read_events
 
 
 def test_socrates_sees_each_change_of_the_code_once_and_before_it_runs(lab):

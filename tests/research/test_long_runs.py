@@ -7,10 +7,11 @@ import pytest
 from lab import WRITE, bash, call, propose, run
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from socratic import InputError, runner
+from socratic import InputError
+from socratic.agents.review.memory import recall
+from socratic.api import runner
 from socratic.checkpoints.saver import open_saver
 from socratic.models.history import Viewer, size, view
-from socratic.review.memory import recall
 
 SOCRATES = Viewer("socrates", "m", {"scientist": "Scientist", "person": "The person"})
 

@@ -18,8 +18,8 @@ from socratic.cli import main
 from socratic.experiments.delivery.requirements import requirements
 from socratic.experiments.delivery.spelling import spelt_like
 from socratic.experiments.delivery.stored_rows import write_training
-from socratic.folder import RunFolder
-from socratic.scorers.sealed import SealedScorer
+from socratic.experiments.scorers.sealed import SealedScorer
+from socratic.run.folder import RunFolder
 from socratic.tools.sandbox.policy import Sandbox
 
 # Fits a slope, scales it by the argument, and saves it as text.
@@ -78,7 +78,7 @@ def test_the_command_does_not_wait_for_the_libraries_of_the_graph(ensemble):
     Path("new.csv").write_text(NEW)
     command = [sys.executable, "-Ximporttime", "-m", "socratic", "predict", ensemble.out, "new.csv"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "socratic.settings" in imported
+    assert "socratic.run.settings" in imported
     assert "langgraph" not in imported and "langchain" not in imported
 
 

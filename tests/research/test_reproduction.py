@@ -6,12 +6,12 @@ import shutil
 import pytest
 from lab import MODEL, WRITE, bash, call, propose, run, write_table
 
+from socratic.agents.budget import Budget
 from socratic.cli import main
-from socratic.folder import RunFolder
 from socratic.report.summary import summary
-from socratic.result import read_result
-from socratic.step.budget import Budget
-from socratic.tasks.sealing import scoring
+from socratic.run.folder import RunFolder
+from socratic.run.result import read_result
+from socratic.tasks.scoring import score as scoring
 from socratic.tools.sandbox.policy import enforcement
 
 BY_POSITION = """\

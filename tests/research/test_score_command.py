@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from lab import FINISH, bash, call, propose
 
-from socratic import InputError, runner
-from socratic.scorers.scorer_files import check_command
+from socratic import InputError
+from socratic.api import runner
+from socratic.experiments.scorers.scorer_files import check_command
 from socratic.tools.sandbox.policy import enforcement
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "faster"

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from socratic.errors import RunError
 from socratic.experiments.codebase.trees import Codebase, Trees
 from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.sources import find_sources
-from socratic.folder import RunFolder, remove, write_whole
+from socratic.run.errors import RunError
+from socratic.run.folder import RunFolder, remove, write_whole
 
 NOBODY = 65534
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from lab import APPROVED, OK, WRITE, propose, run
 
-from socratic.review.questions import split_questions
-from socratic.review.verdict import is_alone, is_confirmed, is_unclear
+from socratic.agents.review.questions import split_questions
+from socratic.agents.review.verdict import is_alone, is_confirmed, is_unclear
 
 # Model-written and model-labelled.
 CASES = [

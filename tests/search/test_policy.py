@@ -1,9 +1,9 @@
 import pytest
 
 from socratic import InputError, Settings
-from socratic.result import best_of
-from socratic.search.policy import next_move
-from socratic.search.workers import gpu_of, gpu_share
+from socratic.experiments.search.policy import next_move
+from socratic.experiments.search.workers import gpu_of, gpu_share
+from socratic.run.result import best_of
 from socratic.tools.sandbox.machine import gpu_ids
 
 

@@ -14,11 +14,11 @@ import pytest
 from crashing import wait_for_end_of
 from lab import FINISH, WRITE, Lab, bash, call, propose, run, together
 
-from socratic import runner
+from socratic.api import runner
+from socratic.api.steering import commands
 from socratic.report.status import Status
 from socratic.report.terminal import Terminal
-from socratic.steering import commands
-from socratic.transcript import read_events
+from socratic.run.transcript import read_events
 
 # Agents' code can read `experiments/`, so a test lets an experiment end with a file there.
 # Its reproduction, which has no `task.md`, does not wait.

@@ -3,7 +3,7 @@ import json
 import pytest
 from lab import APPROVED, OK, WRITE, bash, call, propose, run
 
-from socratic.transcript import read_events
+from socratic.run.transcript import read_events
 
 GOOD = [WRITE, propose(), run()]
 UNUSABLE = {

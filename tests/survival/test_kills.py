@@ -11,9 +11,9 @@ from lab import FINISH, WRITE, Lab, bash, call, propose, run, until
 from services import require
 
 from socratic import InputError
+from socratic.agents.journal import read_marks
 from socratic.cli import main
-from socratic.result import read_result
-from socratic.step.journal import read_marks
+from socratic.run.result import read_result
 
 KILLS = int(os.environ.get("KILLS", 12))  # KILLS=200 is the full test.
 

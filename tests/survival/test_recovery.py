@@ -9,7 +9,8 @@ import crashing
 import pytest
 from lab import FINISH, WRITE, bash, call, propose, run, write_table
 
-from socratic import InputError, runner
+from socratic import InputError
+from socratic.api import runner
 from socratic.cli import main
 
 

@@ -6,8 +6,9 @@ from contextlib import closing
 import pytest
 from lab import APPROVED, FINISH, WRITE, bash, call, propose, run
 
-from socratic import InputError, runner
-from socratic.folder import RunFolder
+from socratic import InputError
+from socratic.api import runner
+from socratic.run.folder import RunFolder
 
 
 def files(folder):

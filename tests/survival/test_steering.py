@@ -14,14 +14,15 @@ from langgraph.checkpoint.memory import InMemorySaver
 from report.scripts import Script
 
 import socratic
-from socratic import build_research_graph, runner
+from socratic import build_research_graph
+from socratic.agents.review.memory import PLAN, recall
+from socratic.api import runner
+from socratic.api.steering import commands
 from socratic.cli import main
-from socratic.errors import InputError
 from socratic.models.history import Viewer
-from socratic.prompts import notice
-from socratic.result import read_result
-from socratic.review.memory import PLAN, recall
-from socratic.steering import commands
+from socratic.run.errors import InputError
+from socratic.run.prompts import notice
+from socratic.run.result import read_result
 
 NOTE = "Never use <the> column z."
 ASK = call("ask_human", question="Which unit?")

@@ -14,7 +14,8 @@ from lab import APPROVED, bash, call, propose, run
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from socratic import build_research_graph, runner
+from socratic import build_research_graph
+from socratic.api import runner
 from socratic.cli import main
 
 STORED = Path(__file__).parents[1] / "data" / "run-format-1.tar.gz"

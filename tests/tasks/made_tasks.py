@@ -5,8 +5,8 @@ import random
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from socratic.folder import RunFolder
-from socratic.settings import Settings
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings
 from socratic.tasks.prepare import prepare
 from socratic.tasks.task import Task
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from tasks.made_tasks import column, homes, load, run_on, run_rows, save, without
 
-from socratic.errors import InputError
-from socratic.tasks.sealing import scoring, user_format
-from socratic.tasks.sealing.sealed_rows import SealedRows
+from socratic.run.errors import InputError
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.scoring.sealed_rows import SealedRows
+from socratic.tasks.sealing import user_format
 
 ROWS = homes()
 

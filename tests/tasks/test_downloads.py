@@ -10,9 +10,10 @@ import pytest
 from tasks.made_tasks import column, homes, load, run_on, save, without
 from tasks.test_folders import visible, write
 
-from socratic.errors import InputError
+from socratic.run.errors import InputError
 from socratic.tasks import archive
-from socratic.tasks.sealing import scoring, user_format
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.sealing import user_format
 
 
 def zipped(folder):

@@ -3,9 +3,9 @@ import pytest
 from tasks.made_tasks import column, homes, load, run_rows, save
 
 from socratic.experiments.delivery.ensemble import blend, choose
-from socratic.tasks.metrics import METRICS
-from socratic.tasks.sealing import scoring
-from socratic.tasks.sealing.sealed_rows import SealedRows
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.scoring.metrics import METRICS
+from socratic.tasks.scoring.sealed_rows import SealedRows
 
 ROWS = homes(500)
 

@@ -3,8 +3,9 @@ import zipfile
 import pytest
 from tasks.made_tasks import column, homes, load, run_on, save, without
 
-from socratic.errors import InputError
-from socratic.tasks.sealing import scoring, user_format
+from socratic.run.errors import InputError
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.sealing import user_format
 
 
 def write(path, content="x"):

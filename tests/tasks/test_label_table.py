@@ -5,8 +5,9 @@ from tasks.made_tasks import column, homes, load, run_on, save, without
 from tasks.test_downloads import zipped
 from tasks.test_folders import visible
 
-from socratic.errors import InputError
-from socratic.tasks.sealing import scoring, user_format
+from socratic.run.errors import InputError
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.sealing import user_format
 
 
 def kaggle(home, train, labels=None):

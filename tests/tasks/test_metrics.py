@@ -3,8 +3,8 @@ from math import e, log, sqrt
 import numpy as np
 import pytest
 
-from socratic.settings import Metric
-from socratic.tasks.metrics import METRICS
+from socratic.run.settings import Metric
+from socratic.tasks.scoring.metrics import METRICS
 
 
 def two(chances):

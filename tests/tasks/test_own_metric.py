@@ -7,14 +7,15 @@ from lab import FINISH, WRITE, propose
 from lab import run as run_model
 from tasks.made_tasks import homes, run_on, run_rows, save
 
-from socratic.errors import InputError
 from socratic.experiments.delivery.ensemble import choose
-from socratic.folder import RunFolder
-from socratic.settings import Settings
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings
 from socratic.tasks.prepare import prepare
-from socratic.tasks.sealing import intervals, own_metric, scoring
-from socratic.tasks.sealing.scoring import InvalidSubmission
-from socratic.tasks.sealing.sealed_rows import SealedRows
+from socratic.tasks.scoring import intervals, own_metric
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.scoring.score import InvalidSubmission
+from socratic.tasks.scoring.sealed_rows import SealedRows
 from socratic.tools.sandbox.policy import enforcement
 
 ROWS = homes()

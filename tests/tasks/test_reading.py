@@ -8,11 +8,11 @@ from datetime import date
 import pytest
 from tasks.made_tasks import column, homes, run_on, run_rows, save
 
-from socratic.errors import InputError
-from socratic.tasks.sealing.scoring import constant_scores
-from socratic.tasks.tables import reading
-from socratic.tasks.tables.dates import read_times
-from socratic.tasks.tables.reading import read_table
+from socratic.run.errors import InputError
+from socratic.tasks.reading import reading
+from socratic.tasks.reading.dates import read_times
+from socratic.tasks.reading.reading import read_table
+from socratic.tasks.scoring.score import constant_scores
 
 ROWS = [row | {name: str(float(row[name])) for name in ("size", "price")} for row in homes(40)]
 TYPED = [row | {name: float(row[name]) for name in ("size", "price")} for row in ROWS]

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from tasks.made_tasks import column, homes, load, run_on, save, without
 
-from socratic.errors import InputError
-from socratic.settings import Settings
+from socratic.run.errors import InputError
+from socratic.run.settings import Settings
+from socratic.tasks.reading import delimited, row_limit
+from socratic.tasks.reading.reading import read_table
 from socratic.tasks.sealing import user_format
-from socratic.tasks.tables import delimited, row_limit
-from socratic.tasks.tables.reading import read_table
 
 TABLES = Path(__file__).parents[1] / "data/tables"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from tasks.made_tasks import homes, load, run_rows, save
 
-from socratic.tasks.sealing import scoring
-from socratic.tasks.sealing.scoring import InvalidSubmission
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.scoring.score import InvalidSubmission
 
 
 @pytest.fixture

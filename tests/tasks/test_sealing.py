@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from tasks.made_tasks import column, homes, run_on, run_rows, save, without
 
-from socratic.errors import InputError
+from socratic.run.errors import InputError
 from socratic.tasks.task import Task
 
 

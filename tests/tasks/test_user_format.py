@@ -3,7 +3,7 @@ import shutil
 import pytest
 from tasks.made_tasks import column, homes, load, run_on, save, without
 
-from socratic.folder import RunFolder
+from socratic.run.folder import RunFolder
 from socratic.tasks.sealing import user_format
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from socratic.errors import InputError
+from socratic.run.errors import InputError
 from socratic.tools.sandbox import landlock
 from socratic.tools.sandbox.interpreter import inspect_python
 from socratic.tools.sandbox.machine import describe

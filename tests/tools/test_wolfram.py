@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from socratic.settings import Settings
+from socratic.run.settings import Settings
 from socratic.tools import wolfram
 
 APP_ID = "ABCDEF-0123456789"

@@ -6,9 +6,9 @@ from lab import WRITE, call, propose, write_table
 from report.scripts import Script, dialogue, research
 from web.serving import looking_live, served, served_by_thread
 
-from socratic.folder import RunFolder
-from socratic.result import read_result
-from socratic.transcript import read_events
+from socratic.run.folder import RunFolder
+from socratic.run.result import read_result
+from socratic.run.transcript import read_events
 
 KEY_TOWARDS = """target => target === document.activeElement ? null
   : target.compareDocumentPosition(document.activeElement) & Node.DOCUMENT_POSITION_FOLLOWING

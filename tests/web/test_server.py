@@ -11,10 +11,10 @@ from starlette.testclient import TestClient
 from web.serving import looking_live
 
 from socratic.cli import main
-from socratic.folder import RunFolder
-from socratic.locks import is_live
-from socratic.result import read_result
-from socratic.transcript import read_events
+from socratic.run.folder import RunFolder
+from socratic.run.locks import is_live
+from socratic.run.result import read_result
+from socratic.run.transcript import read_events
 from socratic.web import uploads
 from socratic.web.app import build_app
 from socratic.web.guard import Access

@@ -9,7 +9,7 @@ import threading
 import zlib
 from pathlib import Path
 
-from socratic.errors import RunError
+from socratic.run.errors import RunError
 from socratic.tools.sandbox.access import CERTIFICATES, REDIRECT, access_of, open_folder, real
 from socratic.tools.sandbox.copying import copy_wrappers
 from socratic.tools.sandbox.interpreter import Interpreter, inspect_python

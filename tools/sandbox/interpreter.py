@@ -9,7 +9,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from socratic.errors import InputError
+from socratic.run.errors import InputError
 
 _OLDEST = (3, 8)
 # Setuptools keeps the folders of an editable install in a finder module, not on the path.

@@ -14,8 +14,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from socratic.deadline import raise_if_stopped
-from socratic.errors import RunError
+from socratic.run.deadline import raise_if_stopped
+from socratic.run.errors import RunError
 from socratic.tools.sandbox import landlock, supervisor
 from socratic.tools.sandbox.access import access_of
 from socratic.tools.sandbox.environment import variables

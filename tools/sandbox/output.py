@@ -5,7 +5,7 @@ import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from socratic.keys import known_keys
+from socratic.run.keys import known_keys
 
 SHOWN = 8_000  # Characters in a prompt.
 SHOWN_BYTES = 4 * SHOWN  # Enough for that many in any script.

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from socratic.deadline import raise_if_stopped
-from socratic.errors import RunError
+from socratic.run.deadline import raise_if_stopped
+from socratic.run.errors import RunError
 from socratic.tools.sandbox import jobs, kernel
 from socratic.tools.sandbox.output import Capture, Outcome
 from socratic.tools.sandbox.policy import Sandbox

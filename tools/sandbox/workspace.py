@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from socratic.folder import RunFolder, remove
+from socratic.run.folder import RunFolder, remove
 
 MODULE_SUFFIXES = (".py", ".pyc", ".so")
 _MOST_LINKS = 200

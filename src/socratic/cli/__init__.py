@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from socratic.errors import InputError, RunError
+from socratic.run.errors import InputError, RunError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,8 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (InputError, RunError) as error:
-        from socratic.keys import redact
         from socratic.report.text import printable
+        from socratic.run.keys import redact
 
         print(f"socratic: {printable(redact(str(error)))}", file=sys.stderr)
         # Few users see an MCP server's stderr, so its errors must reach them through their agent.

@@ -14,19 +14,19 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, TextIO
 
-from socratic import demo
+from socratic.agents import demo
+from socratic.api.steering.answers import ANSWER_TIMEOUT
 from socratic.cli import steering
 from socratic.cli.parser import given_settings
-from socratic.errors import InputError
-from socratic.folder import GraphName, RunFolder, user_path
 from socratic.report.terminal import Terminal
 from socratic.report.text import printable
-from socratic.result import EXIT_CODES, Result, read_result
-from socratic.steering.answers import ANSWER_TIMEOUT
-from socratic.transcript import read_events
+from socratic.run.errors import InputError
+from socratic.run.folder import GraphName, RunFolder, user_path
+from socratic.run.result import EXIT_CODES, Result, read_result
+from socratic.run.transcript import read_events
 
 if TYPE_CHECKING:
-    from socratic.runner import Audience
+    from socratic.api.runner import Audience
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # A step makes thousands, but few reference cycles.
 
@@ -169,7 +169,7 @@ def _follow(options: Namespace, run: Callable[["Audience"], Result]) -> int:
 def _runner() -> ModuleType:
     """Import the runner late, and with garbage collection off, which saves a tenth of start-up."""
     gc.disable()
-    from socratic import runner
+    from socratic.api import runner
 
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

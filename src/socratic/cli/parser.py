@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
-from socratic.errors import InputError
-from socratic.settings import FIXED_KEYS, TASK_KEYS, Settings, flag, names_with
+from socratic.run.errors import InputError
+from socratic.run.settings import FIXED_KEYS, TASK_KEYS, Settings, flag, names_with
 
 _GROUPS = ("run", "models", "task", "protocol", "search", "budgets", "code")
 

@@ -4,11 +4,11 @@ import csv
 import sys
 from typing import TextIO
 
-from socratic.errors import InputError
-from socratic.experiments.delivery.predicting import predict_columns
-from socratic.folder import user_path
+from socratic.api.predict import predict_columns
 from socratic.report.text import printable
-from socratic.tasks.sealing.submission import write_columns
+from socratic.run.errors import InputError
+from socratic.run.folder import user_path
+from socratic.tasks.scoring.submission import write_columns
 
 
 def print_predictions(run: str, table: str, stream: TextIO) -> None:

@@ -5,12 +5,12 @@ import shlex
 import sys
 from argparse import Namespace
 
-from socratic.folder import RunFolder
+from socratic.api.steering import answers, commands
 from socratic.report import wording
 from socratic.report.findings import findings
 from socratic.report.text import printable
-from socratic.result import Result, read_result
-from socratic.steering import answers, commands
+from socratic.run.folder import RunFolder
+from socratic.run.result import Result, read_result
 
 
 def tell(options: Namespace) -> int:

@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
-from socratic.errors import InputError
-from socratic.folder import data_folder, write_whole
+from socratic.run.errors import InputError
+from socratic.run.folder import data_folder, write_whole
 
 # The server runs shell commands and has no login, so no other page may reach it from a browser.
 CONFIG = {

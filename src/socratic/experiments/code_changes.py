@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from socratic.diffs import least_crowded_first
+from socratic.agents.memory import MemoryFile
+from socratic.agents.run import Run
 from socratic.experiments.snapshots import STARTING_POINT, Snapshots, differences
 from socratic.experiments.stored_code import code_snapshot
-from socratic.keys import known_keys, redact
 from socratic.models.history import clip
-from socratic.prompts import notice, prompt
-from socratic.state import Entry, Review
-from socratic.step.memory import MemoryFile
-from socratic.step.run import Run
+from socratic.run.diffs import least_crowded_first
+from socratic.run.keys import known_keys, redact
+from socratic.run.prompts import notice, prompt
+from socratic.run.state import Entry, Review
 from socratic.tools.sandbox import kernel
 
 # With a longer diff at each review, Socrates's memory is condensed so often that less than 90% of

@@ -1,7 +1,7 @@
 """How far a research run has come. Pure functions of the state, for nodes and routers alike."""
 
-from socratic.state import Attempt, Experiment, ResearchState, Stage
-from socratic.transcript import Event
+from socratic.run.state import Attempt, Experiment, ResearchState, Stage
+from socratic.run.transcript import Event
 
 LAUNCHED = "its experiment was launched"  # Why a session of a tree search is over.
 

@@ -1,14 +1,14 @@
 """The experiments' records: the files from which a new session learns what happened."""
 
-from socratic.diffs import LARGEST_FILE, read_both_ends
+from socratic.agents.run import Run
 from socratic.experiments.stored_code import left_out
-from socratic.folder import RunFolder, remove, write_whole
-from socratic.keys import redact
 from socratic.models.history import clip
-from socratic.prompts import prompt
-from socratic.result import deciding_score
-from socratic.state import Entry, Experiment, Rejection, Review
-from socratic.step.run import Run
+from socratic.run.diffs import LARGEST_FILE, read_both_ends
+from socratic.run.folder import RunFolder, remove, write_whole
+from socratic.run.keys import redact
+from socratic.run.prompts import prompt
+from socratic.run.result import deciding_score
+from socratic.run.state import Entry, Experiment, Rejection, Review
 
 _LAST_RESULT_PART = 2_000  # Characters each for the result, the plan and the log.
 _LATEST = 20

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
-from socratic.diffs import LARGEST_FILE, diff_files, read_both_ends
-from socratic.errors import RunError
-from socratic.folder import RunFolder, remove, write_whole
+from socratic.run.diffs import LARGEST_FILE, diff_files, read_both_ends
+from socratic.run.errors import RunError
+from socratic.run.folder import RunFolder, remove, write_whole
 from socratic.tools.sandbox.workspace import is_plain_file, is_readable_folder
 
 # For each relative path: a folder, a link with its target, or a file with its stored name.

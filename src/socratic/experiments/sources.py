@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from socratic.diffs import least_crowded_first
+from socratic.run.diffs import least_crowded_first
 from socratic.tools.sandbox.workspace import is_plain_file, is_readable_folder
 
 _LARGEST_FILE = 1_000_000

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from socratic.experiments.snapshots import ORIGINAL, Snapshot, Snapshots
-from socratic.folder import RunFolder, remove, write_whole
+from socratic.run.folder import RunFolder, remove, write_whole
 from socratic.tools.sandbox.workspace import copy_tree, is_plain_file
 
 

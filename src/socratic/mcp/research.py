@@ -4,22 +4,22 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from socratic.errors import InputError, RunError
+from socratic.agents.mcp_client import Mailbox, open_mailbox
+from socratic.agents.review import gate
 from socratic.experiments.progress import experiments_left, stage
-from socratic.folder import RunFolder
 from socratic.mcp.seat import Seat
 from socratic.mcp.service import ANSWER, NO_QUESTION, WAIT, Service
 from socratic.models.history import Viewer, condense, view
 from socratic.models.json_calls import text_call
-from socratic.prompts import prompt
+from socratic.nodes.startup import absolute_paths, settle
 from socratic.report import wording
 from socratic.report.status import Status
-from socratic.result import STOPPED, Result, read_result
-from socratic.review import gate
-from socratic.settings import MCP_CLIENT, Settings
-from socratic.startup import absolute_paths, settle
-from socratic.state import Entry, ResearchState
-from socratic.step.mcp_client import Mailbox, open_mailbox
+from socratic.run.errors import InputError, RunError
+from socratic.run.folder import RunFolder
+from socratic.run.prompts import prompt
+from socratic.run.result import STOPPED, Result, read_result
+from socratic.run.settings import MCP_CLIENT, Settings
+from socratic.run.state import Entry, ResearchState
 from socratic.tools.tool import Tool, schema
 from socratic.tools.toolbox import Toolbox
 
@@ -109,7 +109,9 @@ class Research(Service):
 
     def _drive(self, drove_before: bool) -> None:
         """Start the run, or go on with it. Only a server's first call reopens an ended run."""
-        from socratic import runner  # Late, since a host waits only seconds for a server to start.
+        from socratic.api import (
+            runner,  # Late, since a host waits only seconds for a server to start.
+        )
 
         seat = self._seat
         subject, settings = settle("research", self._task, Settings(**self._given))

@@ -3,10 +3,10 @@
 import threading
 import time
 
-from socratic.deadline import CHECK_INTERVAL, raise_if_stopped
-from socratic.state import Call, ResearchState
-from socratic.steering.answers import ANSWER_TIMEOUT
-from socratic.step.mcp_client import NoClient
+from socratic.agents.mcp_client import NoClient
+from socratic.api.steering.answers import ANSWER_TIMEOUT
+from socratic.run.deadline import CHECK_INTERVAL, raise_if_stopped
+from socratic.run.state import Call, ResearchState
 
 
 class Seat:

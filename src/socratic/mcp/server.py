@@ -12,10 +12,10 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from socratic.errors import InputError, RunError
-from socratic.keys import redact
 from socratic.mcp.service import Service
-from socratic.prompts import prompt
+from socratic.run.errors import InputError, RunError
+from socratic.run.keys import redact
+from socratic.run.prompts import prompt
 
 LONGEST_CALL = 45.0  # Seconds. Some hosts give up after 60.
 PROGRESS_EVERY = 5.0

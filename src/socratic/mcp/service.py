@@ -5,7 +5,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from socratic.errors import InputError, RunError
+from socratic.run.errors import InputError, RunError
 from socratic.tools.tool import Tool, schema
 
 ANSWER = Tool(

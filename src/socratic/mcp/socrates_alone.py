@@ -9,20 +9,20 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from socratic.errors import InputError
-from socratic.folder import data_folder, user_path, write_whole
-from socratic.keys import redact
-from socratic.locks import lock
+from socratic.agents.options import GraphOptions
+from socratic.agents.review import gate
+from socratic.agents.review.advisors import advisor_named
+from socratic.agents.review.standalone import StandaloneReview
 from socratic.mcp.service import ANSWER, NO_QUESTION, WAIT, Service
-from socratic.prompts import prompt
-from socratic.review import gate
-from socratic.review.advisors import advisor_named
-from socratic.review.standalone import StandaloneReview
-from socratic.settings import MCP_CLIENT, TASK_KEYS, Role, Settings, flag
-from socratic.startup import check_settings, model_roles
-from socratic.step.options import GraphOptions
+from socratic.nodes.startup import check_settings, model_roles
+from socratic.run.errors import InputError
+from socratic.run.folder import data_folder, user_path, write_whole
+from socratic.run.keys import redact
+from socratic.run.locks import lock
+from socratic.run.prompts import prompt
+from socratic.run.settings import MCP_CLIENT, TASK_KEYS, Role, Settings, flag
+from socratic.run.transcript import map_text
 from socratic.tools.tool import Tool, schema
-from socratic.transcript import map_text
 
 _BRIEFING = Tool(schema("briefing", "How a review goes, and where the current one stands."))
 _PROPOSE = Tool(

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 
-from socratic import model_options
-from socratic.errors import InputError
-from socratic.keys import environment, redact
-from socratic.settings import Settings
+from socratic.run import model_options
+from socratic.run.errors import InputError
+from socratic.run.keys import environment, redact
+from socratic.run.settings import Settings
 
 # The providers of `init_chat_model`, each with its key's variable if it signs in no other way.
 PROVIDERS = {

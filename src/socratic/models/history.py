@@ -20,8 +20,8 @@ from langchain_core.messages import (
 )
 
 from socratic.models.thinking import PROMPT_HASH
-from socratic.settings import Role
-from socratic.state import Entry
+from socratic.run.settings import Role
+from socratic.run.state import Entry
 
 _KEPT_FIELDS = {"content", "additional_kwargs", "tool_calls", "invalid_tool_calls", "id"}
 # LangChain needs the first two to translate content blocks back.

@@ -8,7 +8,7 @@ from typing import Any
 
 from socratic.models.reply import new_id, tool_name
 from socratic.models.storable import storable
-from socratic.state import Call
+from socratic.run.state import Call
 
 FORMAT = '<tool_call>\n{"name": "TOOL", "arguments": {"ARGUMENT": "VALUE"}}\n</tool_call>'
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from socratic.errors import RunError
 from socratic.models.history import Viewer, size, view
 from socratic.models.reply import Reply
 from socratic.models.request import ContextOverflow, request
-from socratic.state import Entry
+from socratic.run.errors import RunError
+from socratic.run.state import Entry
 
 # Makes entries fit a window of so many characters, or of an unknown size.
 Shorten = Callable[[list[Entry], int | None, Viewer], list[Entry]]

@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from socratic.models.prices import cost
 from socratic.models.storable import storable
-from socratic.state import Call
+from socratic.run.state import Call
 
 ESTIMATED = "The model's server reports no usage, so tokens and cost are estimates."
 PROMPT_CUT = (

@@ -12,15 +12,15 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable
 from pydantic import SecretStr
 
-from socratic.deadline import pause, within
-from socratic.errors import RunError
-from socratic.keys import known_keys, redact
 from socratic.models.failures import Failure, diagnose
 from socratic.models.identity import is_a, is_served, model_name, server_url
 from socratic.models.reply import Reply, read_reply
 from socratic.models.responses_api import on_current_api, switch_api
 from socratic.models.storable import storable
 from socratic.models.thinking import PROMPT_HASH, without_stale_thinking
+from socratic.run.deadline import pause, within
+from socratic.run.errors import RunError
+from socratic.run.keys import known_keys, redact
 
 LONGEST_OUTAGE = 15 * 60  # Seconds of outage before the run stops.
 FEWEST_TRIES = 4  # Two timeouts alone can last as long as that.

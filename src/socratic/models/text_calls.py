@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from socratic.models import commands as command_syntax
 from socratic.models.json_calls import FORMAT, read_json, text_call
-from socratic.state import Call
+from socratic.run.state import Call
 
 # Whatever starts first wins, so that nothing inside code or JSON is read a second time.
 _PIECE = re.compile(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from socratic.report.text import duration, money, tokens
-from socratic.result import Result
-from socratic.settings import DEFAULT_MAX_COST
+from socratic.run.result import Result
+from socratic.run.settings import DEFAULT_MAX_COST
 
 
 class Budget(NamedTuple):

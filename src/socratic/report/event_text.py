@@ -8,7 +8,7 @@ from socratic.report.grouping import EVENT_OF_TOOL, repeats
 from socratic.report.plan_changes import Marked, reworded
 from socratic.report.stream import BLANK, Styled
 from socratic.report.text import as_displayed, duration, interval, number, one_line, plural
-from socratic.transcript import Event
+from socratic.run.transcript import Event
 
 Lines = Iterator[Styled]
 

@@ -6,7 +6,7 @@ from typing import Any
 from socratic.report.stream import Styled
 from socratic.report.text import interval, number
 from socratic.report.wording import REPORTED
-from socratic.result import Result, best_experiment
+from socratic.run.result import Result, best_experiment
 
 _NO_PATCH = "Nothing beat the baseline, so there is no patch."
 

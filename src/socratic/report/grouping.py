@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from socratic.report.wording import GATE_OPENERS, changed_parts
-from socratic.transcript import Event
+from socratic.run.transcript import Event
 
 # Each of these tools writes this event. Its call is shown only if the event is missing.
 EVENT_OF_TOOL = {"propose_experiment": "plan", "final_answer": "proposal", "ask_human": "question"}

@@ -6,8 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from socratic.folder import RunFolder, write_whole
-from socratic.keys import known_keys, redact
 from socratic.report import wording
 from socratic.report.budgets import budgets
 from socratic.report.findings import delivery, findings
@@ -17,8 +15,10 @@ from socratic.report.plan_changes import reworded
 from socratic.report.plot import score_axes
 from socratic.report.records import record_reader
 from socratic.report.tree import tree_of
-from socratic.result import Result, best_experiment, deciding_score, summarize
-from socratic.transcript import Event, map_text, read_events
+from socratic.run.folder import RunFolder, write_whole
+from socratic.run.keys import known_keys, redact
+from socratic.run.result import Result, best_experiment, deciding_score, summarize
+from socratic.run.transcript import Event, map_text, read_events
 
 _REFRESH_SECONDS = 5.0
 # The most characters shown of all tool calls together, and again of all logs and diffs.

@@ -5,7 +5,7 @@ import statistics
 from itertools import chain
 from typing import NamedTuple
 
-from socratic.result import Result, best_experiment
+from socratic.run.result import Result, best_experiment
 
 
 class Axes(NamedTuple):

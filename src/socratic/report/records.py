@@ -6,10 +6,10 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from socratic.diffs import diff_files, read_both_ends, read_text_files
-from socratic.folder import RunFolder
 from socratic.report.text import as_displayed, shorten
-from socratic.transcript import map_text
+from socratic.run.diffs import diff_files, read_both_ends, read_text_files
+from socratic.run.folder import RunFolder
+from socratic.run.transcript import map_text
 
 _MARKS = {"+": "added", "-": "removed", " ": "same"}
 

@@ -6,8 +6,8 @@ from typing import Any
 from socratic.report import wording
 from socratic.report.budgets import budgets
 from socratic.report.text import duration, number, one_line
-from socratic.result import add_usage, best_of, deciding_score, latest_experiments
-from socratic.transcript import Event
+from socratic.run.result import add_usage, best_of, deciding_score, latest_experiments
+from socratic.run.transcript import Event
 
 
 class Status:

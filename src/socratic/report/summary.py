@@ -4,16 +4,16 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from socratic.folder import RunFolder
 from socratic.report import wording
 from socratic.report.budgets import budgets
 from socratic.report.event_text import Lines, prose, warning
 from socratic.report.findings import findings
 from socratic.report.stream import BLANK, Styled
 from socratic.report.text import duration, money, number, one_line, plural
-from socratic.result import STOPPED, Result, kept_edits
-from socratic.settings import MCP_CLIENT, flag
-from socratic.transcript import Event
+from socratic.run.folder import RunFolder
+from socratic.run.result import STOPPED, Result, kept_edits
+from socratic.run.settings import MCP_CLIENT, flag
+from socratic.run.transcript import Event
 
 _STYLES = {"finished": "bold green", "failed": "bold red"}
 

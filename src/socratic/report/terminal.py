@@ -7,15 +7,15 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, Self, TextIO
 
-from socratic.deadline import CHECK_INTERVAL, raise_if_stopped
 from socratic.report import wording
 from socratic.report.event_text import EventFormatter
 from socratic.report.status import Status
 from socratic.report.stream import SafeStream, Styled
 from socratic.report.summary import summary
 from socratic.report.text import duration
-from socratic.result import Result
-from socratic.transcript import Event
+from socratic.run.deadline import CHECK_INTERVAL, raise_if_stopped
+from socratic.run.result import Result
+from socratic.run.transcript import Event
 
 if TYPE_CHECKING:
     from socratic.report.rich_output import RichOutput

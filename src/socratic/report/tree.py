@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from socratic.report.grouping import PlanSection
-from socratic.result import parents_of
+from socratic.run.result import parents_of
 
 
 class Node(NamedTuple):

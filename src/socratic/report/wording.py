@@ -5,8 +5,8 @@ from pathlib import PurePath
 from typing import Any
 
 from socratic.report.text import plural
-from socratic.result import Result
-from socratic.transcript import Event
+from socratic.run.result import Result
+from socratic.run.transcript import Event
 
 REPLAY = "Replay: the replies are stored and model-written. No model is called."
 PARTLY_REPLAY = "Partly a replay: some of the replies are stored and model-written."

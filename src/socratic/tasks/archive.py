@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from socratic.errors import InputError
-from socratic.folder import remove
+from socratic.run.errors import InputError
+from socratic.run.folder import remove
 from socratic.tasks.side_files import require_disk_space
 
 _MOST_BYTES = 20 * 10**9

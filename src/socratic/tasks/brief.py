@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from socratic.settings import Settings
-from socratic.tasks.metrics import Metric
-from socratic.tasks.tables.encoding import open_text
-from socratic.tasks.tables.numbers import is_missing, to_numbers
-from socratic.tasks.tables.table import Table, some
+from socratic.run.settings import Settings
+from socratic.tasks.reading.encoding import open_text
+from socratic.tasks.reading.numbers import is_missing, to_numbers
+from socratic.tasks.reading.table import Table, some
+from socratic.tasks.scoring.metrics import Metric
 from socratic.tasks.task import Scoring
 
 _MOST_FILES = 30

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from socratic.errors import InputError
-from socratic.settings import Settings
-from socratic.tasks.tables.reading import holds_table, peek_table
-from socratic.tasks.tables.table import some
+from socratic.run.errors import InputError
+from socratic.run.settings import Settings
+from socratic.tasks.reading.reading import holds_table, peek_table
+from socratic.tasks.reading.table import some
 
 # The paper's five MLE-bench competitions: whether a higher score is better, and the nearest of our
 # metrics for those with a train table to split.

@@ -9,18 +9,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
-from socratic.settings import Settings, flag
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings, flag
 from socratic.tasks.archive import is_zipped_folder, unpacked
 from socratic.tasks.layout import Layout, find_labelled, find_layout
+from socratic.tasks.reading.encoding import encoding_warnings
+from socratic.tasks.scoring.metric_trial import try_own_metric
 from socratic.tasks.sealing.class_folders import split_class_folders
 from socratic.tasks.sealing.labelled import Labelled, split_table
-from socratic.tasks.sealing.metric_trial import try_own_metric
 from socratic.tasks.sealing.roles import infer_targets
 from socratic.tasks.sealing.seal import seal
 from socratic.tasks.sealing.task_tables import read_tables, with_label_table
-from socratic.tasks.tables.encoding import encoding_warnings
 from socratic.tasks.task import Task
 from socratic.tasks.unsealed import leave_unsealed
 

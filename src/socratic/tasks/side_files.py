@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
-from socratic.settings import Settings
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings
 from socratic.tasks.layout import Layout
-from socratic.tasks.tables.reading import holds_table, peek_table, read_table
-from socratic.tasks.tables.table import Table, some, write_csv
+from socratic.tasks.reading.reading import holds_table, peek_table, read_table
+from socratic.tasks.reading.table import Table, some, write_csv
 
 _LARGE = 5 * 2**20  # Bytes above which a file or a folder is linked and not copied.
 _MANY = 200  # A folder with more files than this is linked too.

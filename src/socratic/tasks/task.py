@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Literal, Self
 
-from socratic.folder import RunFolder, remove, write_whole
+from socratic.run.folder import RunFolder, remove, write_whole
 
 Scoring = Literal["sealed", "reported", "command", "repository"]
 Takes = Literal["numbers", "labels", "probabilities"]

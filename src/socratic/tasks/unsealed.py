@@ -1,14 +1,14 @@
 """Prepare a task without sealed labels: the agents get its files as they are."""
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
-from socratic.settings import Settings, flag
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings, flag
 from socratic.tasks import brief
 from socratic.tasks.layout import Layout
-from socratic.tasks.metrics import METRICS, direction
+from socratic.tasks.reading.reading import read_table
+from socratic.tasks.reading.table import write_csv
+from socratic.tasks.scoring.metrics import METRICS, direction
 from socratic.tasks.side_files import SideFiles, list_side_files, place
-from socratic.tasks.tables.reading import read_table
-from socratic.tasks.tables.table import write_csv
 from socratic.tasks.task import SAMPLE, Scoring, Task, clear_data
 
 

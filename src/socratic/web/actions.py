@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from socratic import demo
-from socratic.errors import InputError
-from socratic.folder import GraphName, RunFolder, new_run_name
-from socratic.result import summarize
-from socratic.settings import Settings, flag
+from socratic.agents import demo
+from socratic.run.errors import InputError
+from socratic.run.folder import GraphName, RunFolder, new_run_name
+from socratic.run.result import summarize
+from socratic.run.settings import Settings, flag
 from socratic.web import uploads
 from socratic.web.commands import run_command
 from socratic.web.run_list import open_run, stamp

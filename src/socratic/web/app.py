@@ -19,11 +19,11 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from socratic.errors import InputError
-from socratic.keys import redact
 from socratic.report import wording
 from socratic.report.text import printable
-from socratic.settings import DEFAULT_MAX_COST, Settings
+from socratic.run.errors import InputError
+from socratic.run.keys import redact
+from socratic.run.settings import DEFAULT_MAX_COST, Settings
 from socratic.web import actions, run_list, table_check, uploads
 from socratic.web.actions import Form, Reply
 from socratic.web.downloads import download

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import IO
 
-from socratic.errors import InputError
-from socratic.keys import redact
 from socratic.report.text import printable
+from socratic.run.errors import InputError
+from socratic.run.keys import redact
 
 _LONGEST_TEXT = 100_000  # Bytes. Linux takes no argument over 128 KiB.
 

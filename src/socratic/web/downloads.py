@@ -9,10 +9,10 @@ from typing import IO
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, HTMLResponse, Response
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
 from socratic.report.page import render_report
-from socratic.result import Result, read_result
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.result import Result, read_result
 
 
 def available(folder: RunFolder, result: Result) -> dict[str, Path]:

@@ -12,8 +12,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from socratic.keys import known_keys, redact
 from socratic.report.html import environment
+from socratic.run.keys import known_keys, redact
 
 Page = tuple[str, dict[str, Any]]  # A template, and its values.
 

@@ -7,13 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
-from socratic.keys import redact
-from socratic.locks import is_live
 from socratic.report.budgets import budgets
-from socratic.result import best_experiment, deciding_score, summarize
-from socratic.transcript import read_events
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.keys import redact
+from socratic.run.locks import is_live
+from socratic.run.result import best_experiment, deciding_score, summarize
+from socratic.run.transcript import read_events
 from socratic.web.tail import tail_of
 
 _DEPTH = 5  # Enough for a study's runs, from the folder above the study.

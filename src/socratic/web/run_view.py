@@ -4,14 +4,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from socratic.diffs import read_both_ends
-from socratic.locks import is_live
 from socratic.report.budgets import budgets
 from socratic.report.page import template_values
 from socratic.report.status import Status
 from socratic.report.text import as_displayed
-from socratic.result import Result, latest_experiments, summarize
-from socratic.transcript import Event
+from socratic.run.diffs import read_both_ends
+from socratic.run.locks import is_live
+from socratic.run.result import Result, latest_experiments, summarize
+from socratic.run.transcript import Event
 from socratic.web.downloads import available
 from socratic.web.pages import Page
 from socratic.web.run_list import open_run

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import uvicorn
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
 from socratic.report.text import printable
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
 from socratic.web.app import build_app
 from socratic.web.guard import Access
 

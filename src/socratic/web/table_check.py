@@ -6,11 +6,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
-from socratic.keys import redact
-from socratic.settings import Settings
-from socratic.transcript import map_text
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.keys import redact
+from socratic.run.settings import Settings
+from socratic.run.transcript import map_text
 from socratic.web import uploads
 
 TASK_FIELDS = ("target", "metric", "drop", "id", "group", "time", "encoding")
@@ -29,8 +29,8 @@ def task_path(files: list[Path]) -> Path:
 
 def check(root: Path, form: Mapping[str, str]) -> dict[str, Any]:
     """The table's first rows and, once it has a target, the task as a run would prepare it."""
-    from socratic.tasks.metrics import METRICS
     from socratic.tasks.prepare import prepare
+    from socratic.tasks.scoring.metrics import METRICS
 
     files = uploads.saved(root, form["upload"])
     found: dict[str, Any] = {"columns": [], "rows": [], "task": None, "error": None}
@@ -51,7 +51,7 @@ def check(root: Path, form: Mapping[str, str]) -> dict[str, Any]:
 def _first_rows(source: Path, settings: Settings, scratch: Path) -> dict[str, Any]:
     from socratic.tasks.archive import is_zipped_folder, unpacked
     from socratic.tasks.layout import find_layout
-    from socratic.tasks.tables.reading import read_table
+    from socratic.tasks.reading.reading import read_table
 
     with unpacked(source, scratch) if is_zipped_folder(source) else nullcontext(source) as task:
         if not (train := find_layout(task).train):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from socratic.transcript import Event, parse_events
+from socratic.run.transcript import Event, parse_events
 
 
 class Tail:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from starlette.datastructures import UploadFile
 
-from socratic.errors import InputError
+from socratic.run.errors import InputError
 
 MOST_BYTES = 500_000_000  # Of one request.
 MOST_FILES = 100

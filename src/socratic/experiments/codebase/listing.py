@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from socratic.errors import InputError
 from socratic.experiments.codebase.git import empty_repository, git_paths
+from socratic.run.errors import InputError
 from socratic.tasks.side_files import is_unsafe_link
 from socratic.tools.sandbox.access import real
 from socratic.tools.sandbox.workspace import is_plain_file

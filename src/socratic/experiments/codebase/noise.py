@@ -9,7 +9,7 @@ from collections.abc import Callable
 from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
-from socratic.state import Comparison
+from socratic.run.state import Comparison
 
 REPEATS = 6
 _RUNS_TO_FIND_NOISE = 3

@@ -6,11 +6,11 @@ from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
-from socratic.errors import RunError
 from socratic.experiments.codebase.git import empty_repository, git, git_answer, git_paths
 from socratic.experiments.codebase.trees import Trees
 from socratic.experiments.snapshots import Snapshot, differences, is_executable
-from socratic.folder import RunFolder, remove
+from socratic.run.errors import RunError
+from socratic.run.folder import RunFolder, remove
 
 _AUTHOR = b"socratic <socratic@localhost>"
 

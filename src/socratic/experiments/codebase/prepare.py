@@ -4,15 +4,15 @@ import json
 import shutil
 from pathlib import Path, PurePath
 
-from socratic.errors import InputError
 from socratic.experiments.codebase.git import git_answer, git_paths
 from socratic.experiments.codebase.listing import Listing, ignored_by_git
 from socratic.experiments.codebase.trees import Codebase, Trees, globs
 from socratic.experiments.snapshots import ORIGINAL, Snapshot, Snapshots
-from socratic.folder import RunFolder, write_whole
-from socratic.settings import Settings
-from socratic.tasks.metrics import direction
-from socratic.tasks.tables.table import some
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder, write_whole
+from socratic.run.settings import Settings
+from socratic.tasks.reading.table import some
+from socratic.tasks.scoring.metrics import direction
 from socratic.tasks.task import Task, clear_data
 from socratic.tools.sandbox.interpreter import inspect_python
 

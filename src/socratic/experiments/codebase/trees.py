@@ -17,7 +17,7 @@ from socratic.experiments.snapshots import (
     item_at,
     name_of,
 )
-from socratic.folder import RunFolder
+from socratic.run.folder import RunFolder
 from socratic.tools.sandbox.workspace import (
     MODULE_SUFFIXES,
     clear_place,

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from socratic.folder import RunFolder
-from socratic.tasks.metrics import Array, metric_of
-from socratic.tasks.sealing.sealed_rows import Part, SealedRows
-from socratic.tasks.sealing.submission import Guesses, read_guesses
+from socratic.run.folder import RunFolder
+from socratic.tasks.scoring.metrics import Array, metric_of
+from socratic.tasks.scoring.sealed_rows import Part, SealedRows
+from socratic.tasks.scoring.submission import Guesses, read_guesses
 
 _OUTLYING = 0.05  # The share of rows that may differ by any amount.
 _FEW = 4  # So many rows may change by chance, even if they are all that predict a rare class.

@@ -7,16 +7,16 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from socratic.agents.run import Run
 from socratic.experiments import stored_code
 from socratic.experiments.delivery import standalone, stored_rows
 from socratic.experiments.delivery.fresh_run import MODEL, restore_code
 from socratic.experiments.delivery.predictor import Predictor, refit_of
 from socratic.experiments.delivery.requirements import requirements
 from socratic.experiments.sources import is_our_link
-from socratic.folder import remove, write_whole
-from socratic.prompts import prompt
-from socratic.state import Experiment
-from socratic.step.run import Run
+from socratic.run.folder import remove, write_whole
+from socratic.run.prompts import prompt
+from socratic.run.state import Experiment
 from socratic.tasks.task import TRAIN
 from socratic.tools.sandbox.interpreter import inspect_python
 from socratic.tools.sandbox.workspace import copy_tree, is_plain_file

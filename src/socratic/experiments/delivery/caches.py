@@ -6,9 +6,9 @@ Code that looks its predictions up by id scores the same in any order, and knows
 import re
 from pathlib import Path
 
-from socratic.folder import RunFolder
-from socratic.tasks.sealing.submission import read_clean
-from socratic.tasks.tables.table import id_key
+from socratic.run.folder import RunFolder
+from socratic.tasks.reading.table import id_key
+from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.task import SAMPLE
 from socratic.tools.sandbox.workspace import is_plain_file
 

@@ -11,12 +11,12 @@ from socratic.experiments.delivery import stored_rows
 from socratic.experiments.delivery.agreement import Agreement
 from socratic.experiments.delivery.caches import find_caches
 from socratic.experiments.delivery.fresh_run import MODEL, SUBMISSION, FreshRun, RunFailed
-from socratic.folder import RunFolder, remove
-from socratic.tasks.sealing import scoring
-from socratic.tasks.sealing.own_metric import MetricFailed
-from socratic.tasks.sealing.sealed_rows import PARTS, SealedRows
-from socratic.tasks.sealing.submission import Guesses, read_clean
-from socratic.tasks.tables.table import Table
+from socratic.run.folder import RunFolder, remove
+from socratic.tasks.reading.table import Table
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.scoring.own_metric import MetricFailed
+from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
+from socratic.tasks.scoring.submission import Guesses, read_clean
 from socratic.tasks.task import TEST
 
 # How far from the measured predictions new ones may lie, in the measured model's errors. A refit

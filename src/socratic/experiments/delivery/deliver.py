@@ -5,18 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from socratic.events import End
+from socratic.agents.budget import Budget
+from socratic.agents.log import EventLog
+from socratic.agents.run import Run
 from socratic.experiments.delivery import best_folder, ensemble
 from socratic.experiments.delivery.fresh_run import SUBMISSION
 from socratic.experiments.delivery.predictor import Predictor, refit_of
 from socratic.experiments.delivery.selection import Selection
-from socratic.folder import remove
-from socratic.state import Experiment
-from socratic.step.budget import Budget
-from socratic.step.log import EventLog
-from socratic.step.run import Run
-from socratic.tasks.metrics import gain
-from socratic.tasks.sealing import own_metric, scoring, user_format
+from socratic.run.events import End
+from socratic.run.folder import remove
+from socratic.run.state import Experiment
+from socratic.tasks.scoring import own_metric
+from socratic.tasks.scoring import score as scoring
+from socratic.tasks.scoring.metrics import gain
+from socratic.tasks.sealing import user_format
 from socratic.tasks.task import SAMPLE
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from socratic.folder import RunFolder
-from socratic.tasks.metrics import Array, Metric, gain, metric_of
-from socratic.tasks.sealing import submission
-from socratic.tasks.sealing.sealed_rows import SealedRows
-from socratic.tasks.sealing.submission import Guesses
+from socratic.run.folder import RunFolder
+from socratic.tasks.scoring import submission
+from socratic.tasks.scoring.metrics import Array, Metric, gain, metric_of
+from socratic.tasks.scoring.sealed_rows import SealedRows
+from socratic.tasks.scoring.submission import Guesses
 from socratic.tasks.task import Target, Task
 
 _ROUNDS = 25  # Each adds one vote, so no weight is under 1/25.

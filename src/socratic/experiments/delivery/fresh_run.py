@@ -10,15 +10,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from socratic.agents.run import Run
 from socratic.experiments import stored_code
 from socratic.experiments.delivery import stored_rows
 from socratic.experiments.delivery.caches import find_caches
 from socratic.experiments.delivery.standalone import link_data
 from socratic.experiments.stored_code import Recipe
-from socratic.folder import RunFolder, remove
-from socratic.step.run import Run
-from socratic.tasks.sealing import submission
-from socratic.tasks.tables.table import Table, write_csv
+from socratic.run.folder import RunFolder, remove
+from socratic.tasks.reading.table import Table, write_csv
+from socratic.tasks.scoring import submission
 from socratic.tasks.task import SAMPLE, TRAIN
 from socratic.tools.sandbox import disk, process
 from socratic.tools.sandbox.policy import Sandbox

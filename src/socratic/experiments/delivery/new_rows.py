@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from socratic.errors import InputError
+from socratic.agents.run import Run
 from socratic.experiments.delivery import standalone
 from socratic.experiments.delivery.spelling import spelt_like
 from socratic.experiments.delivery.stored_rows import input_form
-from socratic.folder import RunFolder, user_path
-from socratic.step.run import Run
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder, user_path
+from socratic.tasks.reading.encoding import ENCODING_HINT
+from socratic.tasks.reading.reading import read_table, sheet_text
+from socratic.tasks.reading.table import Table, pack, some
+from socratic.tasks.scoring.submission import Columns, read_clean
 from socratic.tasks.sealing.roles import is_id_like, is_unique
-from socratic.tasks.sealing.submission import Columns, read_clean
-from socratic.tasks.tables.encoding import ENCODING_HINT
-from socratic.tasks.tables.reading import read_table, sheet_text
-from socratic.tasks.tables.table import Table, pack, some
 from socratic.tasks.task import TEST, TRAIN
 
 _MOST_KNOWN_CELLS = 2_000_000  # Of the training table, from which its spelling is learnt.

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from socratic.experiments.delivery.stored_rows import TrainedOn
 from socratic.experiments.stored_code import Recipe
-from socratic.folder import RunFolder, write_whole
+from socratic.run.folder import RunFolder, write_whole
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,17 @@
 import json
 from dataclasses import dataclass, field
 
-from socratic.deadline import Stopped
-from socratic.events import Note
+from socratic.agents.budget import Budget
+from socratic.agents.log import EventLog
+from socratic.agents.run import Run
 from socratic.experiments.delivery import checks, ensemble
 from socratic.experiments.delivery.fresh_run import MODEL, FreshRun, OutOfTime, RunFailed
 from socratic.experiments.delivery.predictor import Member, Predictor, recipe_of, refit_of
 from socratic.experiments.stored_code import Recipe
-from socratic.folder import remove, write_whole
-from socratic.state import Experiment
-from socratic.step.budget import Budget
-from socratic.step.log import EventLog
-from socratic.step.run import Run
+from socratic.run.deadline import Stopped
+from socratic.run.events import Note
+from socratic.run.folder import remove, write_whole
+from socratic.run.state import Experiment
 
 _MOST_MEMBERS = 5
 _MOST_FAILURES = 5  # After these, only experiments that have already passed are considered.

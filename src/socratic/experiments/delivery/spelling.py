@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from socratic.errors import InputError
-from socratic.tasks.tables.numbers import is_missing, is_number
-from socratic.tasks.tables.table import fold, some
+from socratic.run.errors import InputError
+from socratic.tasks.reading.numbers import is_missing, is_number
+from socratic.tasks.reading.table import fold, some
 
 
 def spelt_like(cells: Sequence[str], known: Sequence[str], name: str, file: str) -> list[str]:

@@ -5,12 +5,12 @@ import shutil
 from pathlib import Path
 from typing import Any, Literal
 
-from socratic.folder import RunFolder
-from socratic.tasks.metrics import metric_of
+from socratic.run.folder import RunFolder
+from socratic.tasks.reading.table import Table, pack, write_csv
+from socratic.tasks.scoring.metrics import metric_of
+from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
+from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.sealing.file_columns import FileIndex
-from socratic.tasks.sealing.sealed_rows import PARTS, SealedRows
-from socratic.tasks.sealing.submission import read_clean
-from socratic.tasks.tables.table import Table, pack, write_csv
 from socratic.tasks.task import SAMPLE, TEST, TRAIN, Task
 
 TrainedOn = Literal["training", "all"]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from socratic.tasks import brief
-from socratic.tasks.metrics import Metric
+from socratic.tasks.reading.numbers import is_missing
+from socratic.tasks.reading.table import Table, some
+from socratic.tasks.scoring.metrics import Metric
 from socratic.tasks.sealing.file_columns import RowFiles
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, VALIDATION
 from socratic.tasks.sealing.write_tables import training_rows
-from socratic.tasks.tables.numbers import is_missing
-from socratic.tasks.tables.table import Table, some
 from socratic.tasks.task import Target
 
 _PROFILED_ROWS = 5000

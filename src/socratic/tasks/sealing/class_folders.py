@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from pathlib import PurePosixPath
 
-from socratic.folder import RunFolder
-from socratic.settings import Settings
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings
 from socratic.tasks.layout import Layout
+from socratic.tasks.reading.reading import read_table
+from socratic.tasks.reading.table import Table, pack, some
 from socratic.tasks.sealing.file_columns import cells_in, ending
 from socratic.tasks.sealing.labelled import Labelled, split_table
 from socratic.tasks.side_files import SideFiles, by_folder, list_side_files
-from socratic.tasks.tables.reading import read_table
-from socratic.tasks.tables.table import Table, pack, some
 
 _EXAMPLES = {".jpg", ".png", ".gif", ".bmp", ".tif", ".webp", ".pgm", ".ppm", ".heic", ".dcm"}
 _EXAMPLES |= {".txt", ".md", ".html", ".eml", "", ".wav", ".mp3", ".flac", ".ogg"}

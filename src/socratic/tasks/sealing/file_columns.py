@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from socratic.tasks.layout import is_for_testing
+from socratic.tasks.reading.table import some
 from socratic.tasks.sealing.ids import Ids, follows_target
 from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.side_files import SideFiles
-from socratic.tasks.tables.table import some
 
 _ONE_SPELLING = {".jpeg": ".jpg", ".tiff": ".tif", ".htm": ".html"}
 

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from socratic.tasks.metrics import Array
+from socratic.tasks.reading.numbers import to_numbers
+from socratic.tasks.reading.table import Table, id_key
+from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing.labels import Labels
 from socratic.tasks.sealing.roles import is_unique
-from socratic.tasks.tables.numbers import to_numbers
-from socratic.tasks.tables.table import Table, id_key
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from socratic.errors import InputError
-from socratic.settings import Settings
-from socratic.tasks.metrics import Array, Metric
+from socratic.run.errors import InputError
+from socratic.run.settings import Settings
+from socratic.tasks.reading.dates import read_times
+from socratic.tasks.reading.numbers import to_numbers
+from socratic.tasks.reading.table import Table, some
+from socratic.tasks.scoring.metrics import Array, Metric
 from socratic.tasks.sealing import split
 from socratic.tasks.sealing.ids import Ids, choose_ids
 from socratic.tasks.sealing.labels import Labels, choose_metric, read_labels, read_weights
 from socratic.tasks.sealing.roles import Roles, find_roles
-from socratic.tasks.tables.dates import read_times
-from socratic.tasks.tables.numbers import to_numbers
-from socratic.tasks.tables.table import Table, some
 from socratic.tasks.task import Target
 
 UNLABELLED = -1

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from socratic.errors import InputError
-from socratic.settings import Settings
-from socratic.tasks.metrics import METRICS, Array, Metric, direction, own_metric
-from socratic.tasks.tables.numbers import (
+from socratic.run.errors import InputError
+from socratic.run.settings import Settings
+from socratic.tasks.reading.numbers import (
     is_missing,
     is_number,
     plain_amounts,
     to_number,
     to_numbers,
 )
-from socratic.tasks.tables.table import Table, fold, some
+from socratic.tasks.reading.table import Table, fold, some
+from socratic.tasks.scoring.metrics import METRICS, Array, Metric, direction, own_metric
 from socratic.tasks.task import Takes, Target
 
 _FEW = 20  # A target with at most this many different whole numbers could be classes.

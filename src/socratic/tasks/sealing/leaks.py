@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from socratic.tasks.metrics import Array
+from socratic.tasks.reading.numbers import is_missing, to_numbers
+from socratic.tasks.reading.table import Table, some
+from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.labels import Labels
 from socratic.tasks.sealing.roles import is_id_like
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, VALIDATION
-from socratic.tasks.tables.numbers import is_missing, to_numbers
-from socratic.tasks.tables.table import Table, some
 
 _ENTITY = re.compile(r"(patient|subject|customer|user|client|participant|person)s?", re.IGNORECASE)
 

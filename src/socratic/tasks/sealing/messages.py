@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from socratic.tasks.reading.numbers import is_missing, to_numbers
+from socratic.tasks.reading.table import Table, some
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, UNUSED, VALIDATION
-from socratic.tasks.tables.numbers import is_missing, to_numbers
-from socratic.tasks.tables.table import Table, some
 
 _SERIAL_DATES = range(25_569, 54_789)  # 1970 to 2049, as spreadsheets count days.
 

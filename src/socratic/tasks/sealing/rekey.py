@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from socratic.tasks.layout import is_for_testing, stem
+from socratic.tasks.reading.table import id_key, some
 from socratic.tasks.sealing.file_columns import Cell, RowFiles, cells_in
 from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.roles import is_id_like
 from socratic.tasks.side_files import SideFiles
-from socratic.tasks.tables.table import id_key, some
 
 # How a file's or a folder's name may hold an id: whole, before its ending, or as its number.
 _NAMINGS = [re.compile(form) for form in (r"()(.+)()", r"()(.+?)(\..*)", r"(\D*)(\d+)([_.-].*|)")]

@@ -7,9 +7,9 @@ from itertools import chain
 
 import numpy as np
 
-from socratic.errors import InputError
-from socratic.settings import Settings
-from socratic.tasks.tables.table import Table, fold, some
+from socratic.run.errors import InputError
+from socratic.run.settings import Settings
+from socratic.tasks.reading.table import Table, fold, some
 
 _ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z](Id|ID)$|(?i:^id[\W_])")
 _NO_ID = ("", "NA", "NaN", "nan", "null")  # pandas would read these as missing.

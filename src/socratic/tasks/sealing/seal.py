@@ -3,13 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-from socratic.errors import InputError
-from socratic.folder import RunFolder
-from socratic.settings import Settings
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings
 from socratic.tasks import brief
 from socratic.tasks.layout import Layout
-from socratic.tasks.metrics import direction
-from socratic.tasks.sealing import brief_sections, messages, own_metric, withhold
+from socratic.tasks.reading.characters import compose_accents
+from socratic.tasks.reading.encoding import is_utf8
+from socratic.tasks.scoring import own_metric
+from socratic.tasks.scoring.metrics import direction
+from socratic.tasks.sealing import brief_sections, messages, withhold
 from socratic.tasks.sealing.class_folders import withhold_all_but_examples
 from socratic.tasks.sealing.file_columns import follow_files
 from socratic.tasks.sealing.labelled import Labelled
@@ -17,8 +20,6 @@ from socratic.tasks.sealing.leaks import find_leaks
 from socratic.tasks.sealing.rekey import rekey
 from socratic.tasks.sealing.write_tables import write_delivery, write_tables
 from socratic.tasks.side_files import SideFiles, list_side_files, place, require_disk_space
-from socratic.tasks.tables.characters import compose_accents
-from socratic.tasks.tables.encoding import is_utf8
 from socratic.tasks.task import Task, clear_data
 
 

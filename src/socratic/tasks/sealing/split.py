@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from socratic.errors import InputError
-from socratic.tasks.metrics import Array
-from socratic.tasks.tables.table import fold
+from socratic.run.errors import InputError
+from socratic.tasks.reading.table import fold
+from socratic.tasks.scoring.metrics import Array
 
 TRAINING, VALIDATION, HOLDOUT, UNUSED = range(4)
 FEWEST_ROWS = 20

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from socratic.errors import InputError
-from socratic.settings import Settings
+from socratic.run.errors import InputError
+from socratic.run.settings import Settings
 from socratic.tasks.layout import Layout, has_target, is_for_testing
-from socratic.tasks.tables.reading import read_table
-from socratic.tasks.tables.table import Table, pack, some
+from socratic.tasks.reading.reading import read_table
+from socratic.tasks.reading.table import Table, pack, some
 
 
 class TaskTables(NamedTuple):

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from socratic.folder import RunFolder, write_whole
-from socratic.tasks.metrics import Array
-from socratic.tasks.sealing import submission
+from socratic.run.folder import RunFolder, write_whole
+from socratic.tasks.reading.numbers import is_missing, is_number
+from socratic.tasks.reading.table import Table, fold, write_csv
+from socratic.tasks.scoring import submission
+from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing.labels import class_key
-from socratic.tasks.tables.numbers import is_missing, is_number
-from socratic.tasks.tables.table import Table, fold, write_csv
 from socratic.tasks.task import SAMPLE, Target, Task
 
 # Where a delivered column comes from: a target's index, and a class's index for its probability,

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from socratic.tasks.layout import stem
+from socratic.tasks.reading.reading import is_table, zipped_files
+from socratic.tasks.reading.table import Table, fold, id_key, some
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.leaks import leaking_columns
 from socratic.tasks.sealing.split import FEWEST_ROWS
 from socratic.tasks.side_files import SideFiles
-from socratic.tasks.tables.reading import is_table, zipped_files
-from socratic.tasks.tables.table import Table, fold, id_key, some
 
 _OTHER_FORMATS = {".pkl", ".pickle", ".feather", ".arrow", ".h5", ".rds", ".bak"}
 _UNCHECKED = {*_OTHER_FORMATS, ".zip", ".7z", ".tar", ".tgz", ".gz", ".db", ".sqlite", ".npz"}

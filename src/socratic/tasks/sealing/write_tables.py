@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from socratic.folder import RunFolder
-from socratic.tasks.metrics import Array
+from socratic.run.folder import RunFolder
+from socratic.tasks.reading.table import Table, pack, write_csv
+from socratic.tasks.scoring.metrics import Array
+from socratic.tasks.scoring.sealed_rows import Part, seal
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.labels import Labels
 from socratic.tasks.sealing.roles import is_id_like, is_unique
-from socratic.tasks.sealing.sealed_rows import Part, seal
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, UNUSED, VALIDATION
 from socratic.tasks.sealing.user_format import own_sources, plan_delivery, sample_sources
-from socratic.tasks.tables.table import Table, pack, write_csv
 from socratic.tasks.task import SAMPLE, TEST, TRAIN
 
 _PARTS: dict[Part, int] = {"validation": VALIDATION, "holdout": HOLDOUT}

@@ -1,0 +1,74 @@
+"""The budgets of time, tokens and money."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from socratic.agents.run import Run
+from socratic.models import prices
+from socratic.run.deadline import raise_if_stopped
+from socratic.run.settings import DEFAULT_MAX_COST
+from socratic.run.state import Usage
+
+REASONS = ("hours", "tokens", "cost")
+_LONGEST_GAP = 1.0  # Seconds between steps. After a longer gap the run was waiting or stopped.
+
+
+class BudgetSpent(Exception):
+    """The next model call would not fit. The argument is the result's `reason`."""
+
+
+class Budget:
+    def __init__(self, run: Run, state: Mapping[str, Any]) -> None:
+        self._run, self._experiments = run, state.get("experiments", [])
+        self._began: float = time.monotonic() - state.get("seconds", 0.0)
+        self.usage: dict[str, Usage] = dict(state.get("usage", {}))
+        if 0 < (gap := time.time() - state.get("clock", 0)) < _LONGEST_GAP:
+            self.charge(gap)
+
+    @property
+    def seconds(self) -> float:
+        """The run's running time."""
+        return time.monotonic() - self._began
+
+    @property
+    def tokens(self) -> int:
+        return sum(each["input_tokens"] + each["output_tokens"] for each in self.usage.values())
+
+    @property
+    def cost(self) -> float:
+        return sum(each["cost"] or 0 for each in self.usage.values())
+
+    def calls(self, role: str) -> int:
+        return self.usage[role]["calls"] if role in self.usage else 0
+
+    def charge(self, seconds: float) -> None:
+        """Count time that passed before this step: since the last, or in a try that was killed."""
+        self._began -= seconds
+
+    def seconds_left(self, *, reserve: bool = True) -> float:
+        """What remains of `--hours`, less the time to refit or measure what is delivered."""
+        run, total = self._run, self._run.settings.hours * 3600
+        best = run.best(self._experiments) if reserve else None
+        if best and run.task.labelled:
+            # An ensemble's other members may each need a reproduction and a refit.
+            others = min(len(self._experiments) - 1, 4) if run.settings.ensemble else 0
+            for_ensemble = min(3 * others * best["duration"], total / 20)
+            total -= min(2 * best["duration"] + 5 + for_ensemble, total / 4)
+        elif best:
+            total -= min(run.task.closing_seconds, total / 4)
+        return total - self.seconds
+
+    def require(self, model: BaseChatModel, characters: int) -> None:
+        """Raise `BudgetSpent` before a call whose prompt of this size would break a budget."""
+        raise_if_stopped()
+        settings, tokens = self._run.settings, characters // 4
+        if self.seconds_left() <= 0:
+            raise BudgetSpent("hours")
+        if settings.max_tokens and self.tokens + tokens > settings.max_tokens:
+            raise BudgetSpent("tokens")
+        expected = prices.cost(model, tokens, 0) or 0
+        if self.cost + expected >= (settings.max_cost or DEFAULT_MAX_COST):
+            raise BudgetSpent("cost")

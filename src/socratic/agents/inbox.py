@@ -1,0 +1,44 @@
+"""What the person sent to the run from outside: notes, exclusions and a request to stop.
+
+The inbox file is only appended to, and the state holds how many of its entries have been taken. So
+a step that runs twice takes an entry twice, and only one of those tries is ever stored.
+"""
+
+from socratic.agents.log import EventLog
+from socratic.run.events import Excluded, Told
+from socratic.run.folder import RunFolder
+from socratic.run.transcript import Event, read_events
+
+HOLDOUT_SHOWN = (
+    "An experiment was excluded after the holdout scores had been shown, so the holdout is no "
+    "longer a clean estimate."
+)
+
+
+class Inbox:
+    def __init__(self, folder: RunFolder, log: EventLog, taken: int) -> None:
+        self._folder, self._log, self.taken = folder, log, taken
+        self._arrived: list[Event] = []  # In the transcript already, and not yet taken.
+
+    def must_stop(self) -> bool:
+        """Asked often during a long step, so it also shows each entry as soon as it comes."""
+        self.peek()
+        return self._folder.stop_request.exists()
+
+    def peek(self) -> list[Event]:
+        """The entries not yet taken. Each is written to the transcript when it is first seen."""
+        shown = self.taken + len(self._arrived)
+        for number, entry in enumerate(read_events(self._folder.inbox)[shown:], shown + 1):
+            if entry["kind"] == "told":
+                self._log.add(Told(entry["text"], number))
+            elif entry["kind"] == "excluded":
+                self._log.add(Excluded(entry["id"], entry["why"], number))
+                if entry["holdout_shown"]:
+                    self._log.warn(HOLDOUT_SHOWN)
+            self._arrived.append(entry)
+        return self._arrived
+
+    def take(self) -> list[Event]:
+        entries, self._arrived = self.peek(), []
+        self.taken += len(entries)
+        return entries

@@ -1,0 +1,171 @@
+"""An attempt at an experiment: running, measuring and recording it, the same in either search."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from socratic.agents.journal import Tick
+from socratic.agents.log import EventLog
+from socratic.agents.review import gate
+from socratic.agents.run import Run
+from socratic.experiments import code_changes, records, stored_code
+from socratic.experiments.progress import experiments_begun, experiments_left, with_exclusions
+from socratic.experiments.scorers.scorer import Measurement, Scorer
+from socratic.experiments.stored_code import Recipe
+from socratic.models.history import clip
+from socratic.run.folder import write_whole
+from socratic.run.prompts import notice, prompt
+from socratic.run.result import deciding_score, nearest_scored, parents_of
+from socratic.run.state import Attempt, Experiment, ResearchState, Update
+from socratic.run.transcript import Event, read_events
+from socratic.tools.sandbox import disk, kernel, process
+
+Command = Callable[[Tick], Any]  # Runs, and returns its outcome as JSON.
+
+_OUTPUT_FOR_SOCRATES = 800
+
+
+@dataclass
+class Ending:
+    """What came of an attempt."""
+
+    outcome: process.Outcome
+    found: Measurement
+    rival: int | None = None  # The experiment that it was measured against.
+    events: list[Event] = field(default_factory=list)  # A worker's, for the transcript.
+
+    @classmethod
+    def cut_off(cls, fault: str, seconds: float = 0) -> Self:
+        return cls(process.Outcome(None, False, "", seconds, False), Measurement(fault=fault))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = json.loads(path.read_bytes())
+        outcome, found = stored.pop("outcome"), stored.pop("found")
+        return cls(process.Outcome(**outcome), Measurement(**found), **stored)
+
+    def save(self, path: Path) -> None:
+        write_whole(path, json.dumps(asdict(self)))
+
+
+def next_attempt(state: ResearchState, run: Run, args: dict[str, str]) -> Attempt:
+    """The attempt that an open gate lets through. A retry keeps its experiment's id and parents."""
+    review, done, move = state["review"], state["experiments"], state.get("move")
+    if not review or review["stage"] != "open":  # Without an advisor no plan is needed.
+        review = gate.unreviewed(gate.NO_PLAN)
+    number = experiments_begun(state) + 1
+    if review["attempts"]:
+        failed = failed_experiment(state)
+        number, parents = failed["id"], parents_of(failed)
+    elif move:
+        parents = move["parents"]
+    elif run.task.measures_edits:
+        parents = [best["id"]] if (best := run.best(done)) else []
+    else:
+        parents = [each["id"] for each in done[-1:]]
+    return Attempt(id=number, session=state["session"], parents=parents, review=review, args=args)
+
+
+def failed_experiment(state: ResearchState) -> Experiment:
+    """The one whose retries the open gate is for."""
+    if move := state.get("move"):
+        return next(each for each in state["experiments"] if each["id"] == move["parents"][0])
+    return state["experiments"][-1]
+
+
+def rival_of(attempt: Attempt, run: Run, experiments: list[Experiment]) -> Experiment | None:
+    """What an attempt is measured against: the edit that it builds on, or else the best so far."""
+    if run.task.measures_edits:
+        parent: Experiment | None = nearest_scored(attempt["parents"], experiments)
+        return parent
+    return run.best([each for each in experiments if each["id"] != attempt["id"]])
+
+
+def run_attempt(
+    attempt: Attempt,
+    scorer: Scorer,
+    once: Callable[[Command], Any],
+    recorded: Callable[[], list[Experiment]],
+) -> Ending:
+    """`once` runs the command, unless it had ended before a kill and need only be measured.
+
+    `recorded` is asked only after the command, as other workers may have finished by then.
+    """
+    run, budget, number, args = scorer.run, scorer.budget, attempt["id"], attempt["args"]
+    folder, began = run.folder, budget.seconds
+
+    def command(tick: Tick) -> dict[str, Any]:
+        timeout = max(min(run.settings.experiment_timeout, budget.seconds_left()), 0.01)
+        log = folder.record(number) / "log.txt"
+        ran = process.run(run.sandbox, args["command"], timeout, log, always_log=True, tick=tick)
+        return asdict(ran)
+
+    written = (folder.scratch, folder.trial, folder.record(number), folder.sealed_record(number))
+    try:
+        # Paused, the Python kernel cannot swap a file between its check and its reading.
+        with disk.reclaiming(folder.workspace, *written), kernel.paused(run.sandbox):
+            outcome = process.Outcome(**once(command))
+            if outcome.ending():
+                return Ending(outcome, Measurement(fault=outcome.ending()))
+            rival, predict = rival_of(attempt, run, recorded()), args.get("predict", "").strip()
+            recipe = Recipe(
+                id=number, command=args["command"], predict=predict, duration=outcome.seconds
+            )
+            found = scorer.reproduce(recipe, scorer.measure(number, rival), rival)
+            return Ending(outcome, found, rival["id"] if rival else None)
+    except disk.DiskFilled as filled:
+        return Ending.cut_off(str(filled), budget.seconds - began)
+
+
+def record_result(
+    state: ResearchState, run: Run, log: EventLog, attempt: Attempt, ending: Ending
+) -> tuple[str, Update]:
+    """Store what came of an attempt and tell Socrates. Return the finding, and the update."""
+    number = attempt["id"]
+    # It can be excluded while a worker mends it, or after a kill that lost this step.
+    (result,) = with_exclusions([_experiment(attempt, ending)], read_events(run.folder.inbox))
+    earlier = [each for each in state["experiments"] if each["id"] != number]
+    experiments = [*earlier, result]
+    finding = records.close(run, result, run.best(earlier))
+    records.write_overview(run, experiments, state["rejected"])
+    log.add_experiment(result)
+
+    text = prompt(
+        "experiment_memory",
+        finding=finding,
+        left=experiments_left(state | {"experiments": experiments}),
+        command=result["command"],
+        output=clip(ending.outcome.output.strip(), _OUTPUT_FOR_SOCRATES),
+        changes=code_changes.since_review(run, number, attempt["review"]),
+    )
+    score = "failed" if result["fault"] else f"{dict(result)[deciding_score(run.task.scoring)]:.6g}"
+    gist, code = f"experiment {number}: {score}", stored_code.code_snapshot(number)
+    told = notice(text) | {"gist": gist, "code": code}
+    return finding, {"experiments": experiments, "memory": [told]}
+
+
+def _experiment(attempt: Attempt, ending: Ending) -> Experiment:
+    review, found = attempt["review"], ending.found
+    result: Experiment = {
+        "id": attempt["id"],
+        "session": attempt["session"],
+        "approved": review["approved"],
+        "rounds": review["rounds"],
+        "status": "failed" if found.fault else "scored",
+        "validation": found.validation,
+        "validation_interval": found.interval,
+        "claimed": found.claimed,
+        "within_noise": found.within_noise,
+        "hypothesis": review["plan"]["hypothesis"],
+        "command": attempt["args"]["command"],
+        "attempts": review["attempts"] + 1,
+        "duration": round(ending.outcome.seconds, 3),
+        "fault": found.fault,
+        "predict": attempt["args"].get("predict", "").strip(),
+        "reproduced": found.reproduced,
+        "reproduction_fault": found.reproduction_fault,
+        "parents": attempt["parents"],
+    }
+    return result | {"edit": found.edit} if found.edit else result

@@ -1,0 +1,59 @@
+"""The paper's search: experiments run one after another in the Scientist's own workspace."""
+
+from dataclasses import replace
+from typing import Any
+
+from socratic.agents.journal import Tick, once
+from socratic.agents.review import gate
+from socratic.agents.review.advisors import advisor_named
+from socratic.experiments import records, stored_code
+from socratic.experiments.scorers.scorer import Scorer
+from socratic.experiments.search.attempt import Command, record_result, run_attempt
+from socratic.report.page import refresh_report
+from socratic.run.prompts import notice, prompt
+from socratic.run.state import Attempt, ResearchState, Update
+
+
+def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[str, Update]:
+    """Set up the workspace. Return the last result, for the briefing, and the update."""
+    run, done = scorer.run, state["experiments"]
+    scorer.undo_edits(run.best(done))
+    last = records.result_of(run, done[-1]["id"], "The last experiment") if done else ""
+    told = notice(f"Session {number} begins. The Scientist now knows only its files.")
+    return last, {"review": None, "memory": [told] if number > 1 else []}
+
+
+def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tuple[str, Update]:
+    """Run and record an attempt. Return what the Scientist is told, and the update."""
+    run, number = scorer.run, attempt["id"]
+
+    def journalled(command: Command) -> Any:
+        def begin_and_run(tick: Tick) -> Any:
+            scorer.begin_attempt(attempt)
+            refresh_report(run.folder, scorer.log.warn)
+            return command(tick)
+
+        return once(state, run.folder, scorer.budget, begin_and_run)
+
+    ending = run_attempt(attempt, scorer, journalled, lambda: state["experiments"])
+    finding, update = record_result(state, run, scorer.log, attempt, ending)
+    unspent = gate.spend(attempt["review"], not ending.found.fault)
+    if not unspent:
+        scorer.undo_edits(run.best(update["experiments"]))
+
+    record = records.record_path(run, number)
+    text = prompt(
+        "experiment_result",
+        # The finding says how the command ended.
+        output=replace(ending.outcome, exit_code=0, timed_out=False).describe(f"{record}/log.txt"),
+        finding=finding,
+        record=record,
+        task=run.task,
+        left_out=[
+            e for e in stored_code.left_out(run.folder, number) if not e.startswith("model/")
+        ],
+        retries=gate.ATTEMPTS - unspent["attempts"] if unspent else 0,
+        left=run.settings.experiments - number,
+        gated=advisor_named(run.settings.advisor).reviews,
+    )
+    return text, update | {"review": unspent, "idle_turns": 0}

@@ -1,0 +1,1 @@
+"""What every layer knows of a run: its settings, state, events, folder and result."""

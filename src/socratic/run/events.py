@@ -1,0 +1,187 @@
+"""The events of a transcript. An event's `kind` is its class's name in lower case.
+
+Each also gets `event_id` (its byte offset), `time` (Unix) and `seconds` (the running time so far).
+An `experiment` event has the fields of `state.Experiment`: one an attempt, and an id's last holds.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+from socratic.run.settings import Role
+from socratic.run.state import Move
+
+
+class TypedEvent(Protocol):
+    def _asdict(self) -> dict[str, Any]: ...
+
+
+def kind_of(event: TypedEvent) -> str:
+    return type(event).__name__.lower()
+
+
+class Start(NamedTuple):
+    """Written again, as `resumed`, when an ended run goes on or its settings change."""
+
+    graph: str
+    subject: str
+    settings: dict[str, Any]
+    metric: str | None
+    maximize: bool | None
+    scoring: str | None
+    sandbox: str
+    models: dict[Role, str]
+    replay: bool
+    resumed: bool
+
+
+class Note(NamedTuple):
+    text: str
+    warning: bool = False
+
+
+class Usage(NamedTuple):
+    role: Role
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class Message(NamedTuple):
+    speaker: Role
+    text: str
+
+
+class Call(NamedTuple):
+    speaker: Role
+    name: str
+    args: dict[str, Any]
+
+
+class Output(NamedTuple):
+    speaker: Role
+    name: str
+    text: str
+    ran: bool  # False if the call was refused or skipped.
+
+
+class Question(NamedTuple):
+    text: str  # What the run waits for the person to answer.
+
+
+class Reply(NamedTuple):
+    text: str  # The person's answer.
+
+
+class Told(NamedTuple):
+    text: str  # The person's standing note.
+    inbox: int  # Its place in the inbox, from 1.
+
+
+class End(NamedTuple):
+    reason: str
+    answer: str | None
+    error: str | None
+    constant: dict[str, float | None] | None = None
+    holdouts: dict[str, Any] | None = None
+    refit: bool | None = None
+    submission: bool | None = None
+    rerun: bool | None = None
+    delivery_began: int | None = None  # The `event_id` from which warnings are about this delivery.
+    delivered: dict[str, Any] | None = None  # None if it is the best experiment alone.
+    reproduced: dict[str, bool] | None = None  # With those that were tried only for the delivery.
+    predictor: str | None = None
+    # For a codebase:
+    baseline: dict[str, float | None] | None = None
+    gain: dict[str, Any] | None = None  # The last measurement, of the winner and the baseline.
+    patch: bool | None = None  # False if nothing beat the baseline.
+    branch: str | None = None
+
+
+# Research.
+
+
+class Baseline(NamedTuple):
+    validation: float  # A codebase's score, untouched.
+    varies: bool
+
+
+class Session(NamedTuple):
+    number: int
+    why: str
+    move: Move | None = None  # In a tree search.
+
+
+class Launch(NamedTuple):
+    """A tree search has given an attempt to a worker. Its `experiment` event comes later."""
+
+    id: int
+    attempts: int  # This one included.
+    worker: int
+    parents: list[int]
+    hypothesis: str
+    command: str
+
+
+class Plan(NamedTuple):
+    hypothesis: str
+    methodology: str
+    expected_outcome: str
+    answers: str
+
+
+class Answers(NamedTuple):
+    text: str  # The Scientist's answer to a round, in plain text.
+
+
+class Withheld(NamedTuple):
+    text: str  # The advisor's words that the Scientist never saw.
+    why: str
+
+
+class Verdict(NamedTuple):
+    round: int
+    rounds: int
+    outcome: str  # approved or questions; from baseline-pi, opened or encouraged
+    questions: list[str]
+    neutral: bool
+    text: str  # As the Scientist got it.
+
+
+class Deadlock(NamedTuple):
+    outcome: str  # proceeded or rejected
+
+
+class Delivering(NamedTuple):
+    best: int  # The experiments are over, and what the user takes away is being checked.
+
+
+class Excluded(NamedTuple):
+    id: int  # Of the experiment.
+    why: str
+    inbox: int
+
+
+# Dialogue.
+
+
+class Problem(NamedTuple):
+    text: str  # The question, or a follow-up.
+
+
+class Turn(NamedTuple):
+    number: int
+    speaker: Role
+
+
+class Proposal(NamedTuple):
+    speaker: Role
+    problem: str
+    answer: str
+    assumptions: str
+    steps: str
+    checks: str
+
+
+class Proofread(NamedTuple):
+    passed: bool
+    text: str
+    final: bool  # Whether it judges a proposal.

@@ -1,0 +1,168 @@
+"""Find the header and the data among a file's rows, leaving out titles, notes and totals."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from socratic.run.errors import InputError
+from socratic.tasks.reading.numbers import are_amounts, is_amount, is_missing
+from socratic.tasks.reading.row_limit import require_few_rows
+from socratic.tasks.reading.table import Table, fold, pack, some, unpack
+
+MOST_COLUMNS = 20_000
+_YEAR = re.compile(r"(1[89]|20|21)\d\d")
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
+
+NumberedRow = tuple[int, list[str]]
+
+
+def table_from_rows(
+    file: str, lines: Iterable[tuple[int, bytes]], *, named: bool, ragged: bool = False
+) -> Table:
+    """The table in these numbered, packed rows.
+
+    `named` says that there is a header, and `ragged` that a row may lack its last cells.
+    """
+    filled = (line for line in lines if line[1].strip(b"\0 \t\xc2\xa0"))
+    top = list(islice(filled, 100))
+    if not top:
+        raise InputError(f"{file} is empty.")
+    head = [(number, unpack(row)) for number, row in top]
+    start = _find_header(head) if named else next((n for n, (_, r) in enumerate(head) if r[1:]), 0)
+    header, below = head[start][1], [row for _, row in head[start + 1 :]]
+    warnings = []
+    if not named:
+        header = [str(place) for place in range(1, len(header) + 1)]
+    elif _looks_like_data(header, below):
+        warnings.append(
+            f"The first row of {file} ({some(header, 3)}) looks like data, but was taken for the "
+            "header. If there is none, give --no-header, which names the columns 1, 2 and so on."
+        )
+    if named and below and all(len(row) == len(header) + 1 and row[-1] for row in below):
+        header = ["", *header]  # R leaves out the cell above its row names.
+    width, packed, footer = len(header), list[bytes](), list[NumberedRow]()
+    if width > MOST_COLUMNS:
+        raise InputError(f"{file} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    for number, row in chain(top[start + named :], filled):
+        if row.count(0) != width - 1:
+            cells = unpack(row)
+            if len(cells) == 1 and not ragged:
+                footer.append((number, cells))
+                continue
+            if any(map(str.strip, cells[width:])) or (
+                len(cells) < _filled_width(header) and not ragged
+            ):
+                raise _width_error(file, (number, cells), width)
+            row = pack((cells + [""] * width)[:width])
+        if footer:
+            raise _width_error(file, footer[0], width)
+        if not named or row != top[start][1]:  # Files joined end to end repeat the header.
+            packed.append(row)
+        require_few_rows(file, len(packed))
+    table = Table(file, name_columns(file, header), packed, warnings=warnings)
+    if footer:
+        table.warnings.append(f"{file} was read up to line {footer[0][0]}, where a note begins.")
+    _drop_empty_columns(table, header)
+    _drop_units_and_total(table)
+    return table
+
+
+def name_columns(file: str, header: list[str]) -> list[str]:
+    """The names without stray spaces. A column without a name gets the one that pandas gives."""
+    cleaned = (name.replace("\ufeff", "").replace("\u200b", "").strip() for name in header)
+    names = [unicodedata.normalize("NFC", name) for name in cleaned]
+    names = [name or f"Unnamed: {place}" for place, name in enumerate(names)]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{file} has {count} columns named {name!r}. Its first row must give each its own "
+            "name. If that row is data, give --no-header."
+        )
+    return names
+
+
+def _filled_width(row: list[str]) -> int:
+    return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
+
+
+def _find_header(head: list[NumberedRow]) -> int:
+    """The first row that is about as full as the table's and is not a title set apart from it."""
+    counts = [sum(bool(cell.strip()) for cell in row) for _, row in head]
+    usual = sorted(counts)[len(counts) // 2]
+    for place, (number, row) in enumerate(head[:-1]):
+        next_number, next_row = head[place + 1]
+        wordy = all(_is_word(cell) or not cell for cell in next_row)
+        numeric_below = any(not all(map(_is_word, filter(None, r))) for _, r in head[place + 2 :])
+        header_follows = wordy and numeric_below and counts[place + 1] >= counts[place]
+        if header_follows and (next_number > number + 1 or counts[place + 1] > counts[place] + 1):
+            continue
+        if row[0].startswith("# ") and (header_follows or next_row[0].startswith("#")):
+            continue
+        if counts[place] >= usual or (counts[place] == usual - 1 and _has_row_names(row, next_row)):
+            return place
+        if counts[place] > max(1, usual / 2) and not header_follows and len(row) >= len(next_row):
+            return place
+    return 0
+
+
+def _looks_like_data(first: list[str], below: list[list[str]]) -> bool:
+    """Whether some of the row's cells are like those below them, and none names numbers."""
+    alike = []
+    for cell, column in zip(map(str.strip, first), zip(*below, strict=False), strict=False):
+        if is_missing(cell):
+            continue
+        cells = [each.strip() for each in column]
+        if not are_amounts(cells):
+            if cell in cells:
+                alike.append(cell)
+        elif not is_amount(cell):
+            return False
+        elif not _YEAR.fullmatch(cell) or all(map(_YEAR.fullmatch, cells)):
+            alike.append(cell)
+    # pandas numbers the columns that have no name, and so does --no-header.
+    counted = ([str(start + place) for place in range(len(alike))] for start in (0, 1))
+    return bool(alike) and not (len(alike) > 1 and alike in counted)
+
+
+def _has_row_names(row: list[str], below: list[str]) -> bool:
+    return not row[0].strip() or not all(map(_is_word, below))
+
+
+def _is_word(cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and fold(cell) not in ("na", "nan", "null")
+
+
+def _drop_empty_columns(table: Table, header: list[str]) -> None:
+    unnamed = [place for place, name in enumerate(header) if not name.strip()]
+    empty = [place for place in unnamed if not any(row[place].strip() for row in table.rows())]
+    if empty:
+        table.drop([table.names[place] for place in empty])
+
+
+def _drop_units_and_total(table: Table) -> None:
+    if len(table) < 10:
+        return
+    first, *body = table.take(range(min(len(table) - 1, 100))).rows()
+    columns = enumerate(zip(*body, strict=True))
+    numeric = {place for place, cells in columns if are_amounts(cells)}
+    units = [first[place] for place in numeric if not is_missing(first[place])]
+    others = [cell for place, cell in enumerate(first) if place not in numeric and _is_word(cell)]
+    if len(units) > bool(others) and not any(re.match(r"\W*\d+(?!/)", cell) for cell in units):
+        del table.packed[0]
+        table.warnings.append(f"The row under the header of {table.file} holds units: left out.")
+    last = table.row(-1)
+    words = [(name, cell) for name, cell in zip(table.names, last, strict=True) if _is_word(cell)]
+    name, word = words[0] if len(words) == 1 else ("", "")
+    if fold(word).rstrip(":") in _TOTALS and table.column(name).count(word) == 1:
+        del table.packed[-1]
+        table.warnings.append(f"The last row of {table.file} is a total: left out.")
+
+
+def _width_error(file: str, line: NumberedRow, width: int) -> InputError:
+    return InputError(
+        f"Line {line[0]} of {file} has {len(line[1])} cells, and the header has {width}. Mend or "
+        "remove it. A cell that holds the separator, such as a decimal comma, needs quotes. Where "
+        "spaces align the columns, an empty cell needs NA."
+    )

@@ -1,0 +1,103 @@
+"""Score a submission on the sealed rows, with its uncertainty."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from socratic.run.folder import RunFolder, write_whole
+from socratic.tasks.reading.numbers import to_numbers
+from socratic.tasks.scoring import submission
+from socratic.tasks.scoring.intervals import bootstrap, score_interval
+from socratic.tasks.scoring.own_metric import MetricFailed
+from socratic.tasks.scoring.sealed_rows import PARTS, Part, SealedRows
+from socratic.tasks.scoring.submission import Guesses, read_clean
+from socratic.tasks.scoring.submission import InvalidSubmission as InvalidSubmission
+from socratic.tasks.task import SAMPLE, TRAIN, Task
+
+
+class Score(NamedTuple):
+    """A score and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def check(folder: RunFolder, path: Path) -> None:
+    """Raise `InvalidSubmission` unless a submission fits the sample and can be scored."""
+    task, sample = Task.load(folder), read_clean(folder.data / SAMPLE)
+    if not task.labelled:
+        submission.check_cells(submission.read_submission(path, sample), sample)
+        return
+    guesses = submission.read_guesses(path, sample, task)
+    for part in PARTS if task.own_metric else ():
+        rows = SealedRows.load(folder, part)
+        if fault := _fault(rows, [guess[rows.places] for guess in guesses]):
+            write_whole(folder.sealed / "metric.log", f"On the {part} rows: {fault}\n")
+            # That message may quote sealed labels, so the Scientist gets one made without them.
+            unsealed = _fault(_with_training_labels(rows, len(sample)), guesses)
+            why = f" ({unsealed})" if unsealed else ""
+            raise InvalidSubmission(f"The metric {task.metric} cannot score submission.csv{why}.")
+
+
+def score(folder: RunFolder, path: Path, part: Part) -> Score:
+    rows = SealedRows.load(folder, part)
+    guesses = rows.guesses(path)
+    value = rows.value(guesses)
+    return Score(value, *score_interval(rows, guesses, value))
+
+
+def within_noise(folder: RunFolder, path: Path, best: Path) -> bool:
+    """Whether two submissions differ on validation by no more than other rows could undo."""
+    rows = SealedRows.load(folder, "validation")
+    new, old = (rows.measure(rows.guesses(each)) for each in (path, best))
+    low, high = bootstrap(lambda counts: new(counts) - old(counts), rows.groups)
+    return low <= 0 <= high
+
+
+def constant_scores(folder: RunFolder) -> dict[str, float | None]:
+    """What the sample's constant guess scores. None where the user's own metric is undefined."""
+    scores: dict[str, float | None] = {}
+    for part in PARTS:
+        rows = SealedRows.load(folder, part)
+        value = rows.value_or_nan(rows.constant_answers())
+        scores[part] = None if math.isnan(value) else value
+    return scores
+
+
+def too_good(folder: RunFolder, score: Score) -> str | None:
+    """A warning if a validation score leaves under 1% of the constant guess's error."""
+    rows = SealedRows.load(folder, "validation")
+    constant, perfect = map(rows.value_or_nan, (rows.constant_answers(), rows.right_answers()))
+    if abs(perfect - score.value) < 0.01 * abs(perfect - constant):
+        return (
+            f"A validation {rows.task.metric} of {score.value:.4g} may be too good to be true. "
+            "Check for a leak: a column or file that gives the target away, or rows repeated "
+            "across the split."
+        )
+    return None
+
+
+def _fault(rows: SealedRows, guesses: Guesses) -> str | None:
+    """Why the user's own metric gives these guesses no score."""
+    try:
+        return "it returned NaN or infinity" if math.isnan(rows.value(guesses)) else None
+    except MetricFailed as error:
+        return str(error)
+
+
+def _with_training_labels(rows: SealedRows, count: int) -> SealedRows:
+    """So many made-up rows, whose truth is no secret."""
+    train = read_clean(rows.folder.data / TRAIN)
+    train = train.take(np.resize(np.random.default_rng(0).permutation(len(train)), count))
+    truths = [
+        np.array(list(map(target.classes.index, train.column(target.name))))
+        if target.classes
+        else to_numbers(train.column(target.name))
+        for target in rows.task.targets
+    ]
+    weights = None if rows.weights is None else np.ones(count)
+    return replace(rows, truths=truths, groups=np.arange(count), weights=weights)
