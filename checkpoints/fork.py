@@ -1,6 +1,5 @@
 """Copying a run as it was after one of its experiments. The source is only read."""
 
-import io
 import json
 import shutil
 from collections.abc import Iterator
@@ -9,16 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from socratic.agents.budget import Budget
-from socratic.agents.log import EventLog
 from socratic.agents.memory import MemoryFile
 from socratic.agents.run import Run
 from socratic.checkpoints.saver import open_saver
 from socratic.experiments import records, stored_code
 from socratic.experiments.progress import retrying
-from socratic.experiments.scorers import scorer_of
-from socratic.experiments.scorers.scorer import Scorer
+from socratic.experiments.scorers import workspace_of
 from socratic.experiments.snapshots import ORIGINAL, Snapshots
+from socratic.experiments.workspace import Workspace
 from socratic.nodes.startup import reserve
 from socratic.run.errors import InputError
 from socratic.run.folder import Manifest, RunFolder, remove
@@ -63,13 +60,12 @@ def copy_files(source: RunFolder, run: Run, state: Any) -> None:
     shutil.copytree(source.sealed, fork.sealed, symlinks=True, ignore=later)
     _copy_history(source, fork, state)
 
-    budget = Budget(run, state)
-    scorer = scorer_of(run, EventLog(io.BytesIO(), budget, []), budget)  # It measures nothing here.
-    _copy_records(source, scorer, state)
+    workspace = workspace_of(run)
+    _copy_records(source, workspace, state)
     if run.task.measures_edits and not retrying(state):  # An edit that was no gain had been undone.
-        scorer.lay_out(best["id"] if (best := run.best(experiments)) else 0)
+        workspace.lay_out(best["id"] if (best := run.best(experiments)) else 0)
     else:
-        scorer.lay_out(experiments[-1]["id"])
+        workspace.lay_out(experiments[-1]["id"])
     memory = state.get("memory") or MemoryFile(fork, state.get("memory_length", 0)).read()
     records.write_answers(fork, memory)
     records.write_overview(run, experiments, state["rejected"])
@@ -93,9 +89,9 @@ def _copy_history(source: RunFolder, fork: RunFolder, state: Any) -> None:
                 append(file, entry)
 
 
-def _copy_records(source: RunFolder, scorer: Scorer, state: Any) -> None:
-    fork, running = scorer.run.folder, state.get("running", [])
-    copy_snapshots = partial(Snapshots(source).copy_to, scorer.snapshots)
+def _copy_records(source: RunFolder, workspace: Workspace, state: Any) -> None:
+    fork, running = workspace.run.folder, state.get("running", [])
+    copy_snapshots = partial(Snapshots(source).copy_to, workspace.snapshots)
     unsettled = {each["id"]: each["review"] for each in (*running, *state.get("to_mend", []))}
     reviews = filter(None, [state["review"], *unsettled.values()])
     copy_snapshots([ORIGINAL, *(each["code"] for each in reviews if "code" in each)])
@@ -104,7 +100,7 @@ def _copy_records(source: RunFolder, scorer: Scorer, state: Any) -> None:
         shutil.copytree(source.record(number), fork.record(number))
         copy_snapshots(stored_code.launched_snapshot(number, n) for n in range(1, attempts + 1))
         if number in unsettled:
-            _forget_later_attempts(scorer, number, attempts)
+            _forget_later_attempts(workspace, number, attempts)
             continue
         if source.sealed_record(number).exists():
             shutil.copytree(source.sealed_record(number), fork.sealed_record(number), symlinks=True)
@@ -113,15 +109,15 @@ def _copy_records(source: RunFolder, scorer: Scorer, state: Any) -> None:
         number, attempts = attempt["id"], attempt["review"]["attempts"] + 1
         copy_snapshots([stored_code.launched_snapshot(number, attempts)])
         stored_code.restore_launched(fork, number, attempts)
-        scorer.begin_attempt(attempt)
+        workspace.begin_attempt(attempt)
 
 
-def _forget_later_attempts(scorer: Scorer, number: int, attempts: int) -> None:
+def _forget_later_attempts(workspace: Workspace, number: int, attempts: int) -> None:
     """Take the record of an experiment that was mended later back to this failure."""
-    record = scorer.run.folder.record(number)
+    record = workspace.run.folder.record(number)
     for name in ("log", "score"):
         with suppress(FileNotFoundError):
             (record / f"{name}.{attempts}.txt").replace(record / f"{name}.txt")
         (record / f"{name}.{attempts + 1}.txt").unlink(missing_ok=True)
-    stored_code.restore_launched(scorer.run.folder, number, attempts)
-    scorer.record_code(number)
+    stored_code.restore_launched(workspace.run.folder, number, attempts)
+    workspace.record_code(number)

@@ -16,7 +16,7 @@ from socratic.agents.review.context import ReviewContext
 from socratic.agents.run import Run
 from socratic.checkpoints.migrations import upgrade
 from socratic.experiments.code_changes import code_so_far
-from socratic.experiments.scorers import scorer_of
+from socratic.experiments.scorers import scorer_of, workspace_of
 from socratic.experiments.search.workers import keeping_busy
 from socratic.graph.steering import steer
 from socratic.nodes.startup import announce, check_settings
@@ -72,7 +72,7 @@ def run_step(
         offered |= {"models": models, "memory": memory, "inbox": inbox}
         if "scorer" in parameters(node) or "reviewing" in parameters(node):
             offered["scorer"] = scorer = scorer_of(run, log, budget)
-            code = partial(code_so_far, run, memory, scorer.take_code)
+            code = partial(code_so_far, run, memory, workspace_of(scorer.run).take_code)
             offered["reviewing"] = ReviewContext(
                 run.settings, run.task.brief, log.add, models.ask, memory.read, code
             )

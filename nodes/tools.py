@@ -7,6 +7,7 @@ from socratic.agents.review import gate
 from socratic.agents.review.context import ReviewContext
 from socratic.agents.run import Run
 from socratic.experiments.progress import experiments_left, retrying, session_is_over, under_review
+from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.search.attempt import failed_experiment
 from socratic.nodes.experiment import may_run_experiment
@@ -68,7 +69,9 @@ def _undo_given_up(state: ResearchState, scorer: Scorer) -> str:
     if not retrying(state):
         return ""
     failed = failed_experiment(state)["id"]
-    if undone := scorer.undo_edits(nearest_scored([failed], state["experiments"]), failed=failed):
+    if undone := workspace_of(scorer.run).undo_edits(
+        nearest_scored([failed], state["experiments"]), failed=failed
+    ):
         return f" The failed experiment's edits to {', '.join(undone[:20])} were undone."
     return ""
 

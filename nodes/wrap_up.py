@@ -10,12 +10,13 @@ from socratic.agents.budget import Budget
 from socratic.agents.inbox import Inbox
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
+from socratic.experiments.delivery.deliver import deliver
 from socratic.experiments.progress import with_exclusions
 from socratic.experiments.scorers import scorer_of
 from socratic.experiments.search.tree import take_result
 from socratic.experiments.search.workers import ending_of, stop_workers
 from socratic.run.deadline import stoppable
-from socratic.run.events import Delivering, End
+from socratic.run.events import End
 from socratic.run.prompts import prompt
 from socratic.run.result import STOPPED, read_result
 from socratic.run.state import Experiment, Update
@@ -70,8 +71,4 @@ def _deliver(
 ) -> End:
     if not (run.folder.briefing / "task.md").exists():  # A dialogue, or a run that has not begun.
         return end
-    scorer, best = scorer_of(run, log, budget), run.best(experiments)
-    if not best:
-        return scorer.deliver_nothing(end)
-    log.add(Delivering(best["id"]))
-    return scorer.deliver(best, experiments, end)
+    return deliver(run, log, budget, experiments, end)

@@ -11,7 +11,7 @@ from lab import APPROVED, bash, call, propose
 from socratic.api import runner
 from socratic.api.steering import commands
 from socratic.cli import main
-from socratic.experiments.scorers.repository import RepositoryScorer
+from socratic.experiments.codebase.workspace import CodebaseWorkspace
 from socratic.experiments.scorers.trial import read_score
 from socratic.run.errors import InputError
 
@@ -267,7 +267,7 @@ def test_the_copy_is_imported_however_the_package_is_installed(lab, install):
 def test_a_kill_after_the_undo_keeps_the_measurement_and_a_fork_starts_from_the_best(
     lab, repo, monkeypatch
 ):
-    undo_edits = RepositoryScorer.undo_edits
+    undo_edits = CodebaseWorkspace.undo_edits
 
     def stopped(self, best):
         if undo_edits(self, best):
@@ -276,7 +276,7 @@ def test_a_kill_after_the_undo_keeps_the_measurement_and_a_fork_starts_from_the_
     fork = [bash("cat model/size.py"), size(2), propose(), RUN]
     lab.serve([size(5), propose(), RUN, size(7), propose(), RUN, *fork])
     with monkeypatch.context() as patched:
-        patched.setattr(RepositoryScorer, "undo_edits", stopped)
+        patched.setattr(CodebaseWorkspace, "undo_edits", stopped)
         assert research(lab, repo, experiments=2, check=None, repeats=1)["status"] == "interrupted"
     assert [each["validation"] for each in lab.resume()["experiments"]] == [5, 7]
 

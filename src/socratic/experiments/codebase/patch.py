@@ -34,7 +34,7 @@ def make_patch(trees: Trees, new: Snapshot) -> bytes:
 
 
 def write_branch(
-    folder: RunFolder, source: Path, trees: Trees, steps: list[Step], winner: int
+    folder: RunFolder, branch: Path, source: Path, trees: Trees, steps: list[Step], winner: int
 ) -> str:
     """Commit each step after the user's commit. Return the branch's name.
 
@@ -56,11 +56,11 @@ def write_branch(
     run_name = re.sub(r"[^\w-]+", "-", folder.root.name).strip("-") or "run"
     name = f"socratic/{run_name}-experiment-{winner}"
     top = git_answer(source, "rev-parse", "--show-toplevel")
-    remove(folder.branch)
+    remove(branch)
     # It borrows the user's objects, so no history is copied.
-    git(folder.root, "clone", "--bare", "--shared", "--template=", "--", top, folder.branch)
-    _commit(folder.branch, trees, name, head, commits, with_lf)
-    git(folder.branch, "--git-dir=.", "symbolic-ref", "HEAD", f"refs/heads/{name}")
+    git(folder.root, "clone", "--bare", "--shared", "--template=", "--", top, branch)
+    _commit(branch, trees, name, head, commits, with_lf)
+    git(branch, "--git-dir=.", "symbolic-ref", "HEAD", f"refs/heads/{name}")
     return name
 
 

@@ -1,5 +1,6 @@
 """What the user takes away: the predictor, its submission and `best/`."""
 
+import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +13,9 @@ from socratic.experiments.delivery import best_folder, ensemble
 from socratic.experiments.delivery.fresh_run import SUBMISSION
 from socratic.experiments.delivery.predictor import Predictor, refit_of
 from socratic.experiments.delivery.selection import Selection
-from socratic.run.events import End
-from socratic.run.folder import remove
+from socratic.experiments.scorers.repository import RepositoryScorer
+from socratic.run.events import Delivering, End
+from socratic.run.folder import RunFolder, remove
 from socratic.run.state import Experiment
 from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring import score as scoring
@@ -23,6 +25,36 @@ from socratic.tasks.task import SAMPLE
 
 
 def deliver(
+    run: Run, log: EventLog, budget: Budget, experiments: list[Experiment], end: End
+) -> End:
+    """Write what the user takes away. Return the run's last event, with the holdout scores."""
+    folder, best = run.folder, run.best(experiments)
+    if best:
+        log.add(Delivering(best["id"]))
+    if run.task.measures_edits:
+        withdraw(folder)
+        return RepositoryScorer(run, log, budget).deliver(best, end, folder)
+    if not best:
+        withdraw(folder)
+        return end
+    holdouts = {
+        str(number): json.loads((folder.sealed_record(number) / "holdout.json").read_bytes())
+        for number in (each["id"] for each in experiments if each["status"] == "scored")
+    }
+    comparable = run.task.labelled and not run.settings.holdout_command
+    constant = scoring.constant_scores(folder) if comparable else None
+    return _deliver(
+        run, log, budget, best, experiments, end._replace(holdouts=holdouts, constant=constant)
+    )
+
+
+def withdraw(folder: RunFolder) -> None:
+    """Take back what was delivered."""
+    for path in (folder.submission, folder.best, folder.refits, folder.patch, folder.branch):
+        remove(path)
+
+
+def _deliver(
     run: Run,
     log: EventLog,
     budget: Budget,

@@ -8,6 +8,7 @@ from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.scorers.scorer_files import check_command
+from socratic.experiments.workspace import Workspace
 from socratic.tasks.task import Task
 
 
@@ -29,3 +30,11 @@ def prepare_task(source: Path, run: Run) -> Task:
 def scorer_of(run: Run, log: EventLog, budget: Budget) -> Scorer:
     kind: type[Scorer] = import_module(f"{__name__}.{run.task.scoring}").SCORER
     return kind(run, log, budget)
+
+
+def workspace_of(run: Run) -> Workspace:
+    if run.task.measures_edits:
+        from socratic.experiments.codebase.workspace import CodebaseWorkspace
+
+        return CodebaseWorkspace(run)
+    return Workspace(run)

@@ -1,7 +1,6 @@
 """Scores of a codebase: the user's commands on the original with the Scientist's edits alone."""
 
 import json
-import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -11,18 +10,19 @@ from typing import Any
 
 from socratic.experiments.codebase import noise, patch
 from socratic.experiments.codebase.trees import Trees
+from socratic.experiments.codebase.workspace import CodebaseWorkspace
 from socratic.experiments.scorers.score_command import ScoringFailed, absolute_paths
 from socratic.experiments.scorers.scorer import Measurement, Scorer
 from socratic.experiments.scorers.shell_words import scripts_run
 from socratic.experiments.scorers.trial import CommandFailed, Trial
-from socratic.experiments.snapshots import STARTING_POINT, Snapshot, differences
+from socratic.experiments.snapshots import Snapshot, differences
 from socratic.experiments.stored_code import code_snapshot
 from socratic.run.deadline import Stopped
 from socratic.run.errors import InputError, RunError
 from socratic.run.events import Baseline, End, Note
-from socratic.run.folder import remove, write_whole
+from socratic.run.folder import RunFolder, write_whole
 from socratic.run.prompts import prompt
-from socratic.run.state import Attempt, Experiment
+from socratic.run.state import Experiment
 from socratic.tasks.brief import describe
 from socratic.tasks.reading.table import some
 from socratic.tools.sandbox.access import real
@@ -31,8 +31,6 @@ _MOST_NAMED = 40
 
 
 class RepositoryScorer(Scorer):
-    outputs = ()  # Files of those names would be the user's.
-
     def begin(self) -> None:
         """Check and score the untouched code, and brief the agents with the result."""
         run, settings, original = self.run, self.run.settings, self._trees.original
@@ -55,7 +53,7 @@ class RepositoryScorer(Scorer):
         closing_seconds = 2 * turns * seconds * (1 if holdout is None else 2)
         run.task = replace(run.task, brief=self._brief(baseline), closing_seconds=closing_seconds)
         run.task.save(run.folder)
-        self.lay_out(0)
+        self._workspace.lay_out(0)
         self._warn_of_commands()
 
     def _limits(self) -> str:
@@ -92,40 +90,14 @@ class RepositoryScorer(Scorer):
         brief = prompt(
             "codebase",
             run=self.run,
-            description=describe(self.snapshots.content(content), None) if kind == "file" else "",
+            description=describe(self._trees.snapshots.content(content), None)
+            if kind == "file"
+            else "",
             top=some((place for place in sorted(original) if "/" not in place), _MOST_NAMED),
             editable=some(self._trees.editable(), _MOST_NAMED),
             baseline=baseline,
         )
         return brief + "\n"
-
-    # The code.
-
-    def take_code(self, name: str) -> tuple[Snapshot, dict[str, str]]:
-        return self._trees.take(name)
-
-    def begin_attempt(self, attempt: Attempt) -> None:
-        """Also forget the attempt before, and keep what this one's commit needs."""
-        super().begin_attempt(attempt)
-        review, sealed = attempt["review"], self.run.folder.sealed_record(attempt["id"])
-        remove(sealed)
-        remove(self.run.folder.changes(attempt["id"]))
-        rounds = [each.partition("\n\n") for each in review["minutes"]]
-        said = [text for heading, _, text in rounds if heading.startswith("## Advisor")]
-        hypothesis = review["plan"]["hypothesis"]
-        about = {"hypothesis": hypothesis, "advisor": said, "time": int(time.time())}
-        write_whole(sealed / "review.json", json.dumps(about))
-
-    def undo_edits(self, kept: Experiment | None, *, failed: int | None = None) -> list[str]:
-        only_from = self._tree(failed) if failed else None
-        return self._trees.reset_workspace(self._tree(kept["id"] if kept else 0), only_from)
-
-    def branch_from(self, parent: Experiment | None) -> None:
-        self.undo_edits(parent)  # Only the edits are put back, so that builds and caches stay.
-
-    def lay_out(self, number: int) -> None:
-        self._trees.lay_out(self._tree(number), self.run.folder.workspace)
-        self.snapshots.save(STARTING_POINT, self._tree(number))
 
     # Measuring.
 
@@ -142,8 +114,8 @@ class RepositoryScorer(Scorer):
 
     def score(self, number: int, best: Experiment | None) -> Measurement:
         against = best["id"] if best else None
-        old, new = self._tree(against or 0), self.record_code(number)
-        diffs = self.snapshots.diffs(old, new, differences(old, new))
+        old, new = self._tree(against or 0), self._workspace.record_code(number)
+        diffs = self._trees.snapshots.diffs(old, new, differences(old, new))
         write_whole(self.run.folder.changes(number), json.dumps(diffs))
         known, varies = self._known(best)
         if new == old:
@@ -169,13 +141,16 @@ class RepositoryScorer(Scorer):
 
     # Delivering.
 
-    def deliver(self, best: Experiment, experiments: list[Experiment], end: End) -> End:
+    def deliver(self, best: Experiment | None, end: End, draft: RunFolder) -> End:
+        """Write `draft.patch` and `draft.branch`, if the best edit holds when measured afresh."""
         end = self.deliver_nothing(end)
+        if not best:
+            return end
         try:
             # Once for each winner, so that resuming cannot try until the noise is kind.
             final = self._once(best["id"], "final.json", lambda: self._measure_afresh(best))
         except Stopped:
-            return self._write_patch(best["id"], end, best["edit"]["after"], None)
+            return self._write_patch(draft, best["id"], end, best["edit"]["after"], None)
         except ScoringFailed as fault:
             error = end.error or f"The last measurement failed. {fault}"
             return end._replace(reason="error", error=error, patch=None)
@@ -187,11 +162,11 @@ class RepositoryScorer(Scorer):
         end = end._replace(baseline=baseline, gain=final)
         if not found["wins"]:
             return end
-        return self._write_patch(best["id"], end, found["after"], holdout and holdout["after"])
+        return self._write_patch(
+            draft, best["id"], end, found["after"], holdout and holdout["after"]
+        )
 
     def deliver_nothing(self, end: End) -> End:
-        remove(self.run.folder.patch)
-        remove(self.run.folder.branch)
         baseline = _read(self._baseline_file)
         scores = {key: baseline[key] for key in ("validation", "holdout")}
         return end._replace(baseline=scores, patch=False)
@@ -208,14 +183,16 @@ class RepositoryScorer(Scorer):
                 self.log.warn(f"Experiment {best['id']} has no holdout score. {fault}")
         return {"experiment": best["id"], "validation": validation, "holdout": holdout}
 
-    def _write_patch(self, number: int, end: End, validation: float, holdout: float | None) -> End:
-        write_whole(self.run.folder.patch, patch.make_patch(self._trees, self._tree(number)))
+    def _write_patch(
+        self, draft: RunFolder, number: int, end: End, validation: float, holdout: float | None
+    ) -> End:
+        write_whole(draft.patch, patch.make_patch(self._trees, self._tree(number)))
         scores = {"validation": validation, "holdout": holdout, "holdout_interval": None}
         delivered = {"experiments": {str(number): 1.0}, **scores}
-        branch = self._write_branch(number) if self._trees.codebase.head else None
+        branch = self._write_branch(draft, number) if self._trees.codebase.head else None
         return end._replace(patch=True, delivered=delivered, branch=branch)
 
-    def _write_branch(self, winner: int) -> str | None:
+    def _write_branch(self, draft: RunFolder, winner: int) -> str | None:
         steps: list[patch.Step] = []
         number = winner
         while number:
@@ -227,7 +204,9 @@ class RepositoryScorer(Scorer):
             number = edit["against"]
         try:
             source = Path(self.run.task.source)
-            return patch.write_branch(self.run.folder, source, self._trees, steps, winner)
+            return patch.write_branch(
+                self.run.folder, draft.branch, source, self._trees, steps, winner
+            )
         except RunError as error:
             self.log.warn(f"There is a patch but no branch. {error}")
             return None
@@ -235,12 +214,16 @@ class RepositoryScorer(Scorer):
     # What those share.
 
     @cached_property
+    def _workspace(self) -> CodebaseWorkspace:
+        return CodebaseWorkspace(self.run)
+
+    @cached_property
     def _trees(self) -> Trees:
         return Trees(self.run.folder)
 
     def _tree(self, number: int) -> Snapshot:
         """An experiment's tree, or for 0 the original."""
-        return self.snapshots.load(code_snapshot(number))
+        return self._trees.snapshots.load(code_snapshot(number))
 
     def _trial(self, number: int, tree: Snapshot) -> Trial:
         return Trial(self.run, self.budget, self._trees, number, tree)

@@ -7,6 +7,7 @@ from socratic.agents.journal import Tick, once
 from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.experiments import records, stored_code
+from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.search.attempt import Command, record_result, run_attempt
 from socratic.report.page import refresh_report
@@ -17,7 +18,7 @@ from socratic.run.state import Attempt, ResearchState, Update
 def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[str, Update]:
     """Set up the workspace. Return the last result, for the briefing, and the update."""
     run, done = scorer.run, state["experiments"]
-    scorer.undo_edits(run.best(done))
+    workspace_of(scorer.run).undo_edits(run.best(done))
     last = records.result_of(run, done[-1]["id"], "The last experiment") if done else ""
     told = notice(f"Session {number} begins. The Scientist now knows only its files.")
     return last, {"review": None, "memory": [told] if number > 1 else []}
@@ -29,7 +30,7 @@ def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tu
 
     def journalled(command: Command) -> Any:
         def begin_and_run(tick: Tick) -> Any:
-            scorer.begin_attempt(attempt)
+            workspace_of(scorer.run).begin_attempt(attempt)
             refresh_report(run.folder, scorer.log.warn)
             return command(tick)
 
@@ -39,7 +40,7 @@ def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tu
     finding, update = record_result(state, run, scorer.log, attempt, ending)
     unspent = gate.spend(attempt["review"], not ending.found.fault)
     if not unspent:
-        scorer.undo_edits(run.best(update["experiments"]))
+        workspace_of(scorer.run).undo_edits(run.best(update["experiments"]))
 
     record = records.record_path(run, number)
     text = prompt(

@@ -14,6 +14,7 @@ from socratic.experiments.progress import (
     has_room_for_session,
     mendable,
 )
+from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.search.attempt import Ending, record_result, rival_of
 from socratic.experiments.search.policy import next_move
@@ -45,7 +46,7 @@ def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[st
     )
     first = next((each for each in done if each["id"] in move["parents"][:1]), None)
     process.release(run.folder.workspace)
-    scorer.branch_from(first)
+    workspace_of(scorer.run).branch_from(first)
 
     review = to_mend[0]["review"] if to_mend else None  # Mending comes before all else.
     part = prompt(
@@ -123,8 +124,8 @@ def _pack(scorer: Scorer, attempt: Attempt) -> None:
     theirs = RunFolder(folder.root, attempt["id"])
     remove(theirs.own)  # It holds the ending of the attempt before.
     process.release(folder.workspace)  # Nothing may change a file while it is being stored.
-    scorer.begin_attempt(attempt)
+    workspace_of(scorer.run).begin_attempt(attempt)
     name = stored_code.launched_snapshot(attempt["id"], attempt["review"]["attempts"] + 1)
-    scorer.snapshots.take(name, folder.workspace)
+    workspace_of(scorer.run).snapshots.take(name, folder.workspace)
     if folder.scratch.exists():  # The Scientist's home, and what it installed.
         copy_tree(folder.scratch, theirs.scratch)
