@@ -11,7 +11,7 @@ from socratic.evals.outcome import Run
 from socratic.evals.summary import SCORES, Summary
 from socratic.evals.tables import NAME_COLUMNS, headline, outcome_text, score_label, tables
 from socratic.report import html
-from socratic.report.plot import axes_for
+from socratic.report.charts import axes_for
 from socratic.report.text import printable
 from socratic.run.folder import write_whole
 from socratic.run.result import best_experiment

@@ -5,8 +5,8 @@ import re
 import pytest
 from report.scripts import Script, dialogue, long_research, research
 
+from socratic.report.charts import score_axes
 from socratic.report.page import write_report
-from socratic.report.plot import score_axes
 
 
 def source(run, **options):

@@ -5,8 +5,7 @@ import unicodedata
 import pytest
 
 from socratic.report.html import environment, markdown
-from socratic.report.plan_changes import reworded
-from socratic.report.text import as_displayed, duration, number, printable, tokens
+from socratic.report.text import as_displayed, duration, number, printable, reworded, tokens
 
 
 def test_no_control_code_but_newline_and_tab_survives():

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from socratic.web.app import build_app
 from socratic.web.guard import Access
+from socratic.web.server import build_app
 
 
 @contextmanager

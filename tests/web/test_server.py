@@ -16,9 +16,9 @@ from socratic.run.locks import is_live
 from socratic.run.result import read_result
 from socratic.run.transcript import read_events
 from socratic.web import uploads
-from socratic.web.app import build_app
 from socratic.web.guard import Access
-from socratic.web.tail import Tail
+from socratic.web.run_list import Tail
+from socratic.web.server import build_app
 
 ORIGIN = "http://127.0.0.1:8399"
 

@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from socratic.report import wording
 from socratic.report.findings import change, gain
 from socratic.report.grouping import EVENT_OF_TOOL, repeats
-from socratic.report.plan_changes import Marked, reworded
 from socratic.report.stream import BLANK, Styled
-from socratic.report.text import as_displayed, duration, interval, number, one_line, plural
+from socratic.report.text import (
+    Marked,
+    as_displayed,
+    duration,
+    interval,
+    number,
+    one_line,
+    plural,
+    reworded,
+)
 from socratic.run.transcript import Event
 
 Lines = Iterator[Styled]

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from socratic.report import wording
-from socratic.report.budgets import budgets
 from socratic.report.event_text import Lines, prose, warning
 from socratic.report.findings import findings
+from socratic.report.status import budgets
 from socratic.report.stream import BLANK, Styled
 from socratic.report.text import duration, money, number, one_line, plural
 from socratic.run.folder import RunFolder

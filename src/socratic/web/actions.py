@@ -1,21 +1,29 @@
-"""What the person can do from a page: start a run, or steer one. Each takes a form and replies."""
+"""What the person can do from a page: start a run, or steer one. Each takes a form and replies.
 
+The page acts only through the command line, in processes that outlive it and the server.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from socratic.agents import demo
+from socratic.report.text import printable
 from socratic.run.errors import InputError
 from socratic.run.folder import GraphName, RunFolder, new_run_name
+from socratic.run.keys import redact
 from socratic.run.result import summarize
 from socratic.run.settings import Settings, flag
 from socratic.web import uploads
-from socratic.web.commands import run_command
-from socratic.web.run_list import open_run, stamp
+from socratic.web.run_list import open_run, stamp, tail_of
 from socratic.web.run_view import question_id
-from socratic.web.table_check import TASK_FIELDS, task_path
-from socratic.web.tail import tail_of
+from socratic.web.table_form import TASK_FIELDS, task_path
 
 Reply = dict[str, Any]  # A `message` to show, a `location` to go to, or new `parts` of the page.
 
@@ -23,6 +31,7 @@ _RUN_FIELDS = ("model", "base_url", "hours", "max_cost")
 _RESEARCH_FIELDS = (*TASK_FIELDS, "goal", "experiments", "workers", "advisor", "on_deadlock")
 _BUDGETS = ("experiments", "turns", "hours", "max_tokens", "max_cost")
 _PATIENCE = 20  # Seconds. Delivering again can take as long as an experiment.
+_LONGEST_TEXT = 100_000  # Bytes. Linux takes no argument over 128 KiB.
 _UNDER_WAY: Reply = {"message": "This is still under way. The page will show the result."}
 
 
@@ -130,11 +139,44 @@ def _launch(
         """Bad input is refused before the first event."""
         return stamp(run.transcript) != before
 
-    printed = run_command([command, "--quiet", *options], has_begun, variables)
+    printed = _run_command([command, "--quiet", *options], has_begun, variables)
     return None if has_begun() else printed
 
 
 def _steer(*arguments: str) -> Reply:
     deadline = time.monotonic() + _PATIENCE
-    printed = run_command(list(arguments), until=lambda: time.monotonic() > deadline)
+    printed = _run_command(list(arguments), until=lambda: time.monotonic() > deadline)
     return _UNDER_WAY if printed is None else {"message": printed}
+
+
+def _run_command(
+    arguments: list[str], until: Callable[[], bool], variables: Mapping[str, str] | None = None
+) -> str | None:
+    """What `socratic ARGUMENTS` printed, or None if it is still going once `until` holds."""
+    for argument in arguments:
+        if "\0" in argument or len(os.fsencode(argument)) > _LONGEST_TEXT:
+            raise InputError(f"A text can have up to {_LONGEST_TEXT:,} bytes, and no zero byte.")
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "socratic", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            env={**os.environ, **(variables or {})},
+            start_new_session=True,
+        )
+        threading.Thread(target=process.wait, daemon=True).start()
+        while process.returncode is None:
+            if until():
+                return None
+            time.sleep(0.05)
+        # A run that ends as failed or waiting exits with a code too, but its page says why.
+        if process.returncode and (complaint := _text(errors)):
+            _, found, message = complaint.partition("socratic: ")
+            raise InputError(message if found else complaint.splitlines()[-1])
+        return _text(output)
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return printable(redact(file.read().decode(errors="replace").strip()))

@@ -1,20 +1,20 @@
-"""The runs under a folder, and a row on each."""
+"""The runs under a folder: finding them, reading their events, and a row of the list for each."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from socratic.report.budgets import budgets
+from socratic.report.status import budgets
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder
 from socratic.run.keys import redact
 from socratic.run.locks import is_live
 from socratic.run.result import best_experiment, deciding_score, summarize
-from socratic.run.transcript import read_events
-from socratic.web.tail import tail_of
+from socratic.run.transcript import Event, parse_events, read_events
 
 _DEPTH = 5  # Enough for a study's runs, from the folder above the study.
 _FIRST = {"waiting": 0, "running": 1}
@@ -73,3 +73,29 @@ def _row(folder: RunFolder, changed: object, live: bool) -> dict[str, Any]:
         "score": best_experiment(result).get(deciding_score(result["scoring"])),
         "cost": budgets(result, {})["cost"].used,
     }
+
+
+class Tail:
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._events: list[Event] = []
+        self._length, self._last_line = 0, b""
+
+    def events(self) -> list[Event]:
+        """All whole events. It is the same list as before if there is no new one."""
+        with self._lock, suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._length - len(self._last_line))
+            if file.read(len(self._last_line)) != self._last_line:  # A resume wrote over the end.
+                self._events, self._length, self._last_line = [], file.seek(0), b""
+            data = file.read()
+            if end := data.rfind(b"\n") + 1:
+                self._events = parse_events(data, self._events)
+                self._length += end
+                self._last_line = data[data.rfind(b"\n", 0, end - 1) + 1 : end]
+        return self._events
+
+
+@lru_cache(maxsize=8)
+def tail_of(transcript: Path) -> Tail:
+    """The pages that show a run share its events."""
+    return Tail(transcript)

@@ -4,9 +4,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from socratic.report.budgets import budgets
 from socratic.report.page import template_values
-from socratic.report.status import Status
+from socratic.report.status import Status, budgets
 from socratic.report.text import as_displayed
 from socratic.run.diffs import read_both_ends
 from socratic.run.locks import is_live
@@ -14,8 +13,7 @@ from socratic.run.result import Result, latest_experiments, summarize
 from socratic.run.transcript import Event
 from socratic.web.downloads import available
 from socratic.web.pages import Page
-from socratic.web.run_list import open_run
-from socratic.web.tail import tail_of
+from socratic.web.run_list import open_run, tail_of
 
 _PLANS_AT_A_TIME = 20
 _LOG_BYTES = 16_000

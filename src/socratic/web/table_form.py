@@ -1,4 +1,4 @@
-"""What a run would make of uploaded tables, found before any model is called."""
+"""The form that starts research: what a run would make of uploaded tables, with no model call."""
 
 import tempfile
 from collections.abc import Mapping
