@@ -121,6 +121,8 @@ def announce(run: Run, log: EventLog, *, resumed: bool) -> None:
             models=models,
             replay=demo.REPLAY in models.values(),
             resumed=resumed,
+            targets=[target.name for target in task.targets] if task else None,
+            table=task.table if task else None,
         )
     )
     unconfined = (

@@ -236,3 +236,21 @@ def test_a_competition_is_sealed_once_the_user_says_how_to_split_it(tmp_path):
     assert not set(column(run.table("train"), "day")) & {
         row["day"] for row in run.table("test") if row["day"] not in column(homes(3), "day")
     }
+
+
+@pytest.mark.parametrize("name", ["test (1).csv", "Test - Copy.csv", "test copy 2.csv"])
+def test_a_second_download_of_the_test_table_is_the_test_table(task, name):
+    save(task / name, without(homes(9, first=900), "price"))
+    assert run_on(task, target="price").task.has_test_rows
+
+
+@pytest.mark.parametrize("given", ["project", "project.zip"])
+def test_tables_may_lie_in_a_folder_beside_the_readme(tmp_path, given):
+    save(tmp_path / "project/data/train.csv", homes())
+    save(tmp_path / "project/data/test.csv", without(homes(9, first=900), "price"))
+    write(tmp_path / "project/README.md", "Homes by the lake.")
+    with zipfile.ZipFile(tmp_path / "project.zip", "w") as archive:
+        for path in (tmp_path / "project").rglob("*.*"):
+            archive.write(path, path.relative_to(tmp_path))
+    task = run_on(tmp_path / given, out=tmp_path / "run", target="price").task
+    assert task.has_test_rows and "Homes by the lake." in task.brief

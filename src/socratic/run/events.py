@@ -31,6 +31,8 @@ class Start(NamedTuple):
     models: dict[Role, str]
     replay: bool
     resumed: bool
+    targets: list[str] | None = None
+    table: str | None = None  # The name of the labelled table's file.
 
 
 class Note(NamedTuple):

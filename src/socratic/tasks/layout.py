@@ -1,7 +1,7 @@
 """Find the parts of a task: its tables and its description."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from socratic.run.errors import InputError
@@ -28,6 +28,7 @@ _TRAIN = re.compile(r"train(ing)?(data|set)?")
 _TEST = re.compile(r"test(ing)?(data|set)?")
 _SAMPLE = re.compile(r"(sample|example|gender)submission|submission(sample|example|format)")
 _SAMPLE_IN_PART = re.compile(r".*samplesubmission.*")
+_COPY_MARK = re.compile(r"( ?\(\d+\)|( -)? copy( \d+)?)+$")  # As in "test (1)" or "test - Copy".
 _TEST_IN_PATH = re.compile(r"(?<![a-z])test", re.IGNORECASE)
 
 
@@ -89,6 +90,18 @@ def find_layout(source: Path) -> Layout:
     return Layout(source, root, train, test, sample, description, others, name, maximize, metric)
 
 
+def with_tables_below(layout: Layout) -> Layout:
+    """The layout of a folder that has no table of its own, but has one such as data/train.csv."""
+    if not layout.root or layout.train or layout.other_tables:
+        return layout
+    files = layout.root.glob("[!.]*/*")
+    homes = {path.parent for path in files if _TRAIN.fullmatch(stem(path)) and holds_table(path)}
+    if len(homes) != 1:
+        return layout
+    inner = find_layout(homes.pop())
+    return replace(inner, source=layout.source, description=inner.description or layout.description)
+
+
 def _competition(root: Path) -> str | None:
     """One of the five by its name, or any other by MLE-bench's NAME/prepared/public."""
     other = root.parents[1].name if root.match("prepared/public") else None
@@ -116,13 +129,21 @@ def find_labelled(layout: Layout, settings: Settings) -> Path | None:
     return tables[0] if tables else None
 
 
+def role_by_name(path: Path) -> str | None:
+    """The field of `Layout` that a file of this name would fill."""
+    if path.name.lower() in _DESCRIPTIONS:
+        return "description"
+    roles = {_TRAIN: "train", _TEST: "test", _SAMPLE: "sample", _SAMPLE_IN_PART: "sample"}
+    return next((role for pattern, role in roles.items() if pattern.fullmatch(stem(path))), None)
+
+
 def is_for_testing(path: str) -> bool:
     return bool(_TEST_IN_PATH.search(path))
 
 
 def stem(path: Path) -> str:
-    """A file's name without its endings, punctuation and letter case."""
-    return re.sub(r"[\W_]", "", path.name.partition(".")[0].lower())
+    """A file's name without its endings, the mark of a copy, punctuation and letter case."""
+    return re.sub(r"[\W_]", "", _COPY_MARK.sub("", path.name.partition(".")[0].lower()))
 
 
 def _named(tables: list[Path], pattern: re.Pattern[str]) -> Path | None:

@@ -13,7 +13,7 @@ from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder
 from socratic.run.settings import Settings, flag
 from socratic.tasks.archive import is_zipped_folder, unpacked
-from socratic.tasks.layout import Layout, find_labelled, find_layout
+from socratic.tasks.layout import Layout, find_labelled, find_layout, with_tables_below
 from socratic.tasks.reading.encoding import encoding_warnings
 from socratic.tasks.scoring.metric_trial import try_own_metric
 from socratic.tasks.sealing.class_folders import split_class_folders
@@ -34,10 +34,13 @@ def prepare(source: Path, settings: Settings, folder: RunFolder) -> Task:
     _require_apart(layout, folder)
     # A score command finds its files beside the task, so it gets a zip as it is.
     if settings.score_command or not is_zipped_folder(layout.source):
-        task = _prepare(layout, settings, folder)
+        # Without a target, a folder such as this may be a task that scores itself.
+        seals = settings.target and not settings.score_command
+        task = _prepare(with_tables_below(layout) if seals else layout, settings, folder)
     else:
         with unpacked(layout.source, folder.sealed / "unpacked") as root:
-            task = _prepare(replace(find_layout(root), source=layout.source), settings, folder)
+            layout = replace(with_tables_below(find_layout(root)), source=layout.source)
+            task = _prepare(layout, settings, folder)
             if (root / "task.toml").exists():
                 task.warnings.append("A zip's task.toml is not read. Unpack it to have that done.")
         task = replace(task, hidden=[task.source])

@@ -59,6 +59,7 @@ class Task:
     closing_seconds: float = 0.0  # What a codebase's last measurement is expected to take.
     own_metric: OwnMetric | None = None
     # How the user's labelled table was written, for reading new rows alike.
+    table: str | None = None  # Its file's name.
     columns: list[str] = field(default_factory=list)
     decimal: str | None = None
     key: str | None = None  # Its id column.

@@ -148,7 +148,8 @@ def _only_member(path: Path, names: list[str]) -> str:
     return tables[0]
 
 
-def _workbook(path: Path, limit: int | None, header: bool) -> Table:
+def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[bytes]]:
+    """The packed rows of each visible sheet that has any, the likeliest labelled table first."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     _require_memory(path.name, path.stat().st_size, _LARGEST_WORKBOOK)
@@ -160,11 +161,17 @@ def _workbook(path: Path, limit: int | None, header: bool) -> Table:
                 rows = islice(sheet.iter_rows(), limit) if sheet.height else ()
                 sheets[each.name] = [pack(list(map(sheet_text, row))) for row in rows]
     filled = Counter({name: sum(bool(r.strip(b"\0")) for r in sheets[name]) for name in sheets})
-    longest = filled.most_common(1)[0][0]
-    title = next((name for name in +filled if fold(name).startswith("train")), longest)
+    order = sorted(+filled, key=lambda name: (not fold(name).startswith("train"), -filled[name]))
+    return {name: sheets[name] for name in order}
+
+
+def _workbook(path: Path, limit: int | None, header: bool) -> Table:
+    if not (sheets := read_sheets(path, limit)):
+        raise InputError(f"{path.name} is empty.")
+    title = next(iter(sheets))
     table = table_from_rows(path.name, enumerate(sheets[title], 1), named=header, ragged=True)
     table.separator = ","  # Numbers stored as text are read as they would be in a CSV.
-    if len(+filled) > 1:
+    if len(sheets) > 1:
         table.warnings.append(f"{path.name} has several sheets. Only {title!r} was read.")
     return table
 

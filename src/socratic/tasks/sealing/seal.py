@@ -77,6 +77,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
         hidden=list(map(str, files.hidden)),
         targets=task.targets,
         own_metric=own,
+        table=None if has_class_folders else task.train.file,
         columns=task.train.names,
         decimal=task.train.decimal,
         key=task.roles.id,
