@@ -76,6 +76,7 @@ class RunFolder:
 
     # The labels, and whatever else no agent may read.
     sealed = _At("sealed")
+    rows = _At("rows", under="sealed")  # The sealed rows and the user's test rows, unlabelled.
     full_data = _At("full", under="sealed")  # All labelled rows, and only the user's test rows.
     refits = _At("refits", under="sealed")  # The delivered models, trained on all labelled rows.
     predictor = _At("predictor.json", under="refits")  # Their recipes and weights.

@@ -23,7 +23,9 @@ _HeaderAndRows = tuple[list[str], Iterable[bytes]]
 def write_tables(task: Labelled, folder: RunFolder) -> None:
     random = task.secret_random("order")
     mixed = random.permutation(np.concatenate([task.rows(VALIDATION, HOLDOUT), task.test_rows]))
-    _write_folder(task, folder.data, task.rows(TRAINING), mixed)
+    _write_test(task, folder.rows, mixed)
+    write_csv(folder.data / TRAIN, *training_rows(task, task.rows(TRAINING)))
+    _write_test(task, folder.data, mixed)
     if len(unlabelled := task.rows(UNLABELLED)):
         write_csv(folder.data / "unlabelled.csv", *_test_rows(task, random.permutation(unlabelled)))
     for path in folder.data.iterdir():
@@ -36,7 +38,8 @@ def write_tables(task: Labelled, folder: RunFolder) -> None:
         weights = None if task.weights is None else task.weights[rows]
         seal(folder, name, places, truth, task.groups[rows], weights)
     labelled = task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED)
-    _write_folder(task, folder.full_data, labelled, task.test_rows)
+    write_csv(folder.full_data / TRAIN, *training_rows(task, labelled))
+    _write_test(task, folder.full_data, task.test_rows)
 
 
 def write_delivery(task: Labelled, test: Table, folder: RunFolder) -> None:
@@ -85,8 +88,8 @@ def _test_row_numbers(sample: Table, test: Table, keys: list[str]) -> list[int] 
     return list(range(len(test))) if len(sample) == len(test) else None
 
 
-def _write_folder(task: Labelled, data: Path, train: Array, test: Array) -> None:
-    write_csv(data / TRAIN, *training_rows(task, train))
+def _write_test(task: Labelled, data: Path, test: Array) -> None:
+    """Write these rows without their labels, and a sample submission for them."""
     write_csv(data / TEST, *_test_rows(task, test))
     guess = [cell for each in task.labels for cell in _constant(task, each)]
     columns = [column for target in task.targets for column in target.columns]
