@@ -12,7 +12,7 @@ from socratic.agents.inbox import Inbox
 from socratic.agents.log import EventLog, Watcher
 from socratic.agents.memory import MemoryFile
 from socratic.agents.options import GraphOptions
-from socratic.agents.review.context import ReviewContext
+from socratic.agents.review import ReviewContext
 from socratic.agents.run import Run
 from socratic.checkpoints.migrations import upgrade
 from socratic.experiments.code_changes import code_so_far

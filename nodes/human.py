@@ -5,8 +5,7 @@ from typing import cast
 
 from socratic.agents.calls import NOBODY_THERE, answer_call
 from socratic.agents.log import EventLog
-from socratic.agents.review import gate
-from socratic.agents.review.context import ReviewContext
+from socratic.agents.review import ReviewContext, gate
 from socratic.agents.run import Run
 from socratic.experiments.records import write_answers
 from socratic.nodes.prepare import copy_files

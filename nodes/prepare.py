@@ -10,7 +10,7 @@ from socratic.agents import demo
 from socratic.agents.budget import REASONS, Budget
 from socratic.agents.calls import result_entry
 from socratic.agents.log import EventLog
-from socratic.agents.review.advisors.baseline_pi import matched_schedule
+from socratic.agents.review.advisors import matched_schedule
 from socratic.agents.run import Run
 from socratic.experiments.scorers import prepare_task, scorer_of
 from socratic.nodes.startup import abandon, announce, check_files, model_roles

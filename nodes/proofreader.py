@@ -1,6 +1,6 @@
 """The proofreader: of all that Socrates wrote, only questions reach the Scientist."""
 
-from socratic.agents.review.context import ReviewContext
+from socratic.agents.review import ReviewContext
 from socratic.agents.review.proofreading import proofread
 from socratic.experiments.progress import stage
 from socratic.run.state import ResearchState, Update

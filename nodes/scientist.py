@@ -4,9 +4,8 @@ from socratic.agents.agent import MOST_STRIKES, ask_agent
 from socratic.agents.client import ModelClient
 from socratic.agents.inbox import Inbox
 from socratic.agents.mcp_client import ask_client, post_entries
-from socratic.agents.review import gate
+from socratic.agents.review import ReviewContext, gate
 from socratic.agents.review.advisors import advisor_named
-from socratic.agents.review.context import ReviewContext
 from socratic.agents.run import Run
 from socratic.experiments.progress import in_session, session_is_over, stage, under_review
 from socratic.models.request import ContextOverflow

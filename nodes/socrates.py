@@ -1,8 +1,7 @@
 """Socrates: the advisor's verdict on a plan. Only here can an approval open the gate."""
 
-from socratic.agents.review import gate
+from socratic.agents.review import ReviewContext, gate
 from socratic.agents.review.advisors import advisor_named
-from socratic.agents.review.context import ReviewContext
 from socratic.experiments.progress import stage
 from socratic.run.state import ResearchState, Update
 

@@ -3,8 +3,7 @@
 from socratic.agents.budget import Budget
 from socratic.agents.calls import Action, Refusal, run_next_call, skip_next_call
 from socratic.agents.log import EventLog
-from socratic.agents.review import gate
-from socratic.agents.review.context import ReviewContext
+from socratic.agents.review import ReviewContext, gate
 from socratic.agents.run import Run
 from socratic.experiments.progress import experiments_left, retrying, session_is_over, under_review
 from socratic.experiments.scorers import workspace_of

@@ -22,7 +22,8 @@ def test_an_advisor_a_tool_a_metric_and_a_setting_each_take_one_file_and_one_lin
         assert found
         (copy / file).write_text(before + found + text + rest)
 
-    (copy / "agents" / "review" / "advisors" / "hasty.py").write_text(advisor)
+    add("agents/review/advisors.py", 'reviews your plans any more.")\n', advisor)
+    add("agents/review/advisors.py", "Advisor] = {", '"hasty": Hasty(), ')
     add("run/settings.py", "Advisor = Literal[", '"hasty", ')
     (copy / "tools" / "words.py").write_text(tool)
     add("tools/toolbox.py", "_MODULES = (", '"words", ')

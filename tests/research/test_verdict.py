@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from lab import APPROVED, OK, WRITE, propose, run
 
-from socratic.agents.review.questions import split_questions
+from socratic.agents.review.proofreading import split_questions
 from socratic.agents.review.verdict import is_alone, is_confirmed, is_unclear
 
 # Model-written and model-labelled.
@@ -49,7 +49,10 @@ def test_the_mark_alone_is_the_verdict(reply):
 @pytest.mark.parametrize(
     ("reply", "counts_the_second_time"),
     [
-        ("[APPROVED]\n\nFix the leak first.", True),
+        ("[APPROVED]\n\nFix the leak first.", False),
+        ("[APPROVED]. Fix the split first.", False),
+        ("Looks good. [APPROVED]! 先修复划分", False),
+        ("[APPROVED]\n```\nfolds = GroupKFold()\n```", False),
         ("Looks good. [APPROVED]", True),
         ("**Verdict:** __[APPROVED]__", True),
         ("结论：[APPROVED]", True),
@@ -79,6 +82,14 @@ def test_an_unclear_reply_is_asked_about_once_and_that_is_not_a_round(lab):
     assert "Refused" in lab.outputs("run_experiment")[0]
     assert result["experiments"][0]["rounds"] == 2 and len(lab.requests("socrates")) == 3
     assert "Fix the leak" not in lab.prompts("scientist")[-1]
+
+
+def test_a_condition_said_twice_with_the_mark_spends_the_round_without_approval(lab):
+    replies = [*["[APPROVED]. Fix the split first."] * 2, APPROVED]
+    lab.serve([WRITE, propose(), run(), {"status": 401}], replies).research()
+    assert [verdict["outcome"] for verdict in lab.events("verdict")] == ["questions"]
+    assert "Refused" in lab.outputs("run_experiment")[0] and not lab.events("experiment")
+    assert "Fix the split" not in lab.prompts("scientist")[-1]
 
 
 @pytest.mark.parametrize(

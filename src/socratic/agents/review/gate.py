@@ -6,9 +6,8 @@ the new `review`, entries for Socrates's `memory`, and entries for the Scientist
 
 from collections.abc import Sequence
 
-from socratic.agents.review.advisors import advisor_named
-from socratic.agents.review.advisors.advisor import Verdict
-from socratic.agents.review.context import ReviewContext
+from socratic.agents.review import ReviewContext
+from socratic.agents.review.advisors import Verdict, advisor_named
 from socratic.agents.review.memory import PLAN
 from socratic.models.history import clip
 from socratic.run import events
@@ -79,7 +78,9 @@ def take_verdict(state: ResearchState, verdict: Verdict, context: ReviewContext)
     if verdict.outcome == "ask the person":
         return {"question": verdict.text}
     if verdict.outcome == "questions":
-        return update | {"review": review | {"stage": "drafted", "draft": verdict.text}}
+        rewritten = review["rewritten"] or not verdict.may_rewrite
+        review = review | {"stage": "drafted", "draft": verdict.text, "rewritten": rewritten}
+        return update | {"review": review}
     review = _end_round(review, verdict, [], context)
     said: Entry = {"speaker": "socrates", "text": verdict.text}
     if verdict.outcome == "encouraged":

@@ -6,9 +6,8 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from socratic.agents.review import gate
+from socratic.agents.review import ReviewContext, gate
 from socratic.agents.review.advisors import advisor_named
-from socratic.agents.review.context import ReviewContext
 from socratic.agents.review.proofreading import proofread
 from socratic.models.history import Viewer, own_entry
 from socratic.models.identity import model_name

@@ -8,12 +8,13 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from socratic.agents.review.questions import CODE_BLOCK, QUESTION_MARKS, visible_text
-from socratic.models.reply import Reply
+from socratic.models.reply import Reply, without_reasoning
 from socratic.run.prompts import notice, prompt
 from socratic.run.state import Entry
 
 APPROVED, OK = "[APPROVED]", "[OK]"
+QUESTION_MARKS = "?？؟"
+CODE_BLOCK = re.compile(r"(```|~~~).*?(\1|\Z)", re.S)
 
 
 class Answer(NamedTuple):
@@ -60,15 +61,20 @@ def is_unclear(mark: str, reply: str) -> bool:
 def is_confirmed(mark: str, reply: str) -> bool:
     """Whether a second reply, or a person's first, gives the verdict.
 
-    There the mark also counts as a sentence of its own, which a one-word label may lead, if nothing
-    in the reply is a question.
+    There the mark also counts as the last sentence, as in "Looks sound. Verdict: [APPROVED]", if
+    nothing in the reply is a question. Any text after the mark could be a condition.
     """
     if is_alone(mark, reply) or _is_bare(mark, reply):
         return True
-    text = _without_emphasis(CODE_BLOCK.sub("\n", reply))
+    text = _without_emphasis(CODE_BLOCK.sub("\n(code):\n", visible_text(reply)))
     start = r"(?:\A|[.!。！]\s*|[^\s:：,]\s*\n\s*)(?:\w+[:：]\s*)?"
-    own_sentence = re.search(rf"{start}{_pattern(mark)} *(?:[.!。！](?!\.)|$)", text, re.I | re.M)
-    return bool(own_sentence) and not re.search(f"[{QUESTION_MARKS}]", text)
+    last_sentence = re.search(rf"{start}{_pattern(mark)} *[.!。！]?\Z", text, re.I)
+    return bool(last_sentence) and not re.search(f"[{QUESTION_MARKS}]", text)
+
+
+def visible_text(reply: str) -> str:
+    """A reviewer's reply without its reasoning, which for a reviewer includes `<analysis>`."""
+    return without_reasoning(re.sub(r"(?i)<(/?)analysis>", r"<\1think>", reply))
 
 
 def _words(reply: Reply, entry: Entry) -> list[Entry]:
