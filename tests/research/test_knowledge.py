@@ -1,15 +1,8 @@
 """What each agent is told, and what the Scientist can do with the task's files."""
 
-import shutil
-
-import pytest
 from lab import APPROVED, WRITE, bash, call, propose, run
 
-from socratic.run.folder import RunFolder
 from socratic.run.transcript import read_events
-from socratic.tools.sandbox import process
-from socratic.tools.sandbox.policy import Sandbox
-from socratic.tools.sandbox.workspace import restore_links
 
 
 def test_socrates_sees_each_change_of_the_code_once_and_before_it_runs(lab):
@@ -46,47 +39,3 @@ def test_the_next_briefing_has_the_last_method_and_the_end_of_its_log(lab):
     briefing = lab.requests("scientist")[3]["messages"][1]["content"]
     assert "This is session 2" in briefing and "Experiment 1: validation rmse" in briefing
     assert "THE-METHOD" in briefing and "5000\nLAST-2" in briefing and "FIRST-2" not in briefing
-
-
-def shell(root, command):
-    folder = RunFolder(root)
-    restore_links(folder)
-    sandbox = Sandbox(folder.workspace, folder.scratch, (folder.data, root.parent / "large"))
-    outcome = process.run(sandbox, command, 60, root / "log.txt")
-    assert not outcome.ending(), outcome.output
-    return outcome.output
-
-
-@pytest.fixture
-def root(tmp_path):
-    root = tmp_path / "a run's folder"
-    for folder in (root / "data" / "src", tmp_path / "large"):
-        folder.mkdir(parents=True)
-        (folder / "a.py").write_text("original\n")
-        (folder / "a.py").chmod(0o444)
-    (root / "data" / "large").symlink_to(tmp_path / "large")
-    return root
-
-
-@pytest.mark.parametrize(
-    ("command", "copy"),
-    [
-        ("cp -r data/src .", "src"),
-        ("cp -a data/large mine", "mine"),
-        ("cp -rt . -- data/*", "src"),
-        ("cp -r data mine", "mine/src"),
-        ("mkdir -p a/b/c; (cd a/b; cp -R ../../data/src c -p)", "a/b/c/src"),
-        ("(cd data; cp -r src ../mine)", "mine"),
-        ("cp -r . $TMPDIR/all; mv $TMPDIR/all .", "all/data/src"),
-        ("tar -C data -cf - src | tar xf -", "src"),
-    ],
-)
-def test_a_copy_of_the_data_is_real_and_survives_a_move(root, command, copy):
-    shell(root, command)
-    moved = shutil.move(root, root.with_name("moved"))
-    edit = f"echo edited >> {copy}/a.py; cp -r data/src again; cat {copy}/a.py again/a.py"
-    assert shell(moved, edit).split() == ["original", "edited", "original"]
-
-
-def test_other_links_are_copied_as_links(root):
-    assert shell(root, "ln -s nowhere link; cp -a link copy; readlink copy").strip() == "nowhere"

@@ -162,6 +162,12 @@ def test_installs_go_to_the_runs_own_environment_and_move_with_it(sandbox, tmp_p
         wheel.writestr("shap-9.0.dist-info/RECORD", "")
     outcome = sh(replace(sandbox, network=True), "pip install --no-index *.whl")
     assert outcome.exit_code == 0, outcome.output
+    heir = replace(sandbox, workspace=tmp_path / "w", scratch=tmp_path / "s")
+    heir = replace(heir, inherits=(sandbox.scratch,))
+    outcome = py(heir, "import shap, psutil; print(shap.value); open(shap.__file__, 'a')")
+    assert outcome.output.startswith("7\n") and not list(heir.scratch.rglob("shap*"))
+    assert ("PermissionError" in outcome.output) == heir.enforced
+    release(heir.workspace)
     release(sandbox.workspace)
     root = (tmp_path / "run").rename(tmp_path / "moved")
     moved = Sandbox(root / "workspace", root / "scratch")
@@ -257,21 +263,6 @@ print(*joblib.Parallel(2)(joblib.delayed(numpy.sum)(numpy.ones(10**6)) for _ in 
     assert py(sandbox, code).output == "1000000.0 1000000.0\n"
 
 
-@needs(2)
-def test_cached_weights_can_be_read_and_tokens_cannot(sandbox, tmp_path, monkeypatch):
-    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
-    put(tmp_path / "hf/hub/models--a--b/weights", "hub ")
-    put(tmp_path / "torch/hub/checkpoints/net.pth", "torch")
-    put(tmp_path / "hf/token")
-    put(tmp_path / "hf/hub/datasets--a--b/labels")
-    command = "cd ~/.cache; cat huggingface/hub/*/weights torch/hub/checkpoints/net.pth"
-    assert sh(sandbox, f"{command} && mkdir huggingface/hub/new").output == "hub torch"
-    command = "cd ../../hf; cat token hub/datasets--a--b/labels; rm hub/models--a--b/weights"
-    assert sh(sandbox, command).output.count("Permission denied") == 3
-
-
 @pytest.mark.parametrize(
     ("version", "enforced", "warnings"),
     [(0, "none", 0), (1, "none", 0), (2, "landlock", 3), (4, "landlock", 1), (6, "landlock", 0)],
@@ -297,3 +288,15 @@ def test_the_description_names_the_interpreters_own_packages(sandbox, tmp_path):
     assert "Network: none" in text
     assert "pip install" in describe(replace(box, network=True))
     assert describe(box) == text
+
+
+def test_code_opens_a_pseudo_terminal(sandbox):
+    code = "import os; ours, its = os.openpty(); os.write(its, b'hi'); print(os.read(ours, 2))"
+    assert py(sandbox, code).output == "b'hi'\n"
+
+
+def test_a_variable_that_the_user_names_is_passed_on(sandbox, monkeypatch):
+    put(Path(".env"), "STORED=2\nOTHER=secret\n")
+    monkeypatch.setenv("SIZE", "1000")
+    box = replace(sandbox, user_variables=("SIZE", "STORED", "HOME", "UNSET"))
+    assert sh(box, "echo $SIZE $STORED $OTHER $HOME").output == f"1000 2 {sandbox.home}\n"

@@ -6,9 +6,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from socratic.tools.sandbox.home import CREDENTIALS, Lent, lent_by_home, program_folders, real
 from socratic.tools.sandbox.interpreter import inspect_python
 from socratic.tools.sandbox.landlock import DEVICE, LIST, READ, WRITE
 from socratic.tools.sandbox.policy import Sandbox
+
+__all__ = ["CERTIFICATES", "REDIRECT", "REPL", "access_of", "open_folder", "real"]
 
 REPL = Path(__file__).resolve().with_name("repl.py")
 REDIRECT = REPL.with_name("redirect")
@@ -22,7 +25,7 @@ _SYSTEM = (
     *("nix/store", "home/linuxbrew/.linuxbrew"),
     "etc/resolv.conf",  # Often a link into /run.
 )
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
 _GPUS = ("nvidia*", "dri", "kfd", "dxg", "accel*")
 
 
@@ -31,24 +34,47 @@ class Access:
 
     def __init__(self, sandbox: Sandbox) -> None:
         interpreter = inspect_python(sandbox.python)
-        self.weights = _weights()
-        readable = [*sandbox.readable, sandbox.commands, *_from_variables(), *self.weights.values()]
+        self._hidden = set(map(real, sandbox.hidden))
+        self.lent = self._lend(sandbox)
+        readable = [*sandbox.readable, sandbox.commands, *_from_variables()]
+        readable += sandbox.inherited_installs
         readable += [REDIRECT] if sandbox.original else []
         writable = [sandbox.workspace, sandbox.home, sandbox.temp]
         (writable if sandbox.network else readable).append(sandbox.installs)
-        self._hidden = set(map(real, sandbox.hidden))
         self._grants = {
             **dict.fromkeys([REPL, *interpreter.files, *map(real, readable)], READ),
             **_system(),
             **dict.fromkeys(map(real, writable), WRITE),
         }
+        for path in sorted(self.lent.readable):
+            if not self.rights(path):
+                self._grants[path] = READ
         self._projects = interpreter.projects
         # On the PATH, a program that cannot be read would shadow one that can.
         self.programs = [
-            entry
-            for entry in os.get_exec_path()
-            if entry.startswith("/") and (not sandbox.enforced or self.rights(real(entry)))
+            str(folder)
+            for folder in program_folders()
+            if not sandbox.enforced
+            or self.rights(real(folder))
+            or not self._is_hidden(real(folder))
         ]
+
+    def _is_hidden(self, path: Path) -> bool:
+        return not self._hidden.isdisjoint((path, *path.parents))
+
+    def _lend(self, sandbox: Sandbox) -> Lent:
+        """What the home lends and the user names, without what is hidden or holds credentials."""
+        home = lent_by_home(sandbox)
+        lent = Lent(set(home.readable), dict(home.links), home.files)
+        for path in sandbox.user_paths:
+            lent.add(path)
+        lent.readable = {path for path in lent.readable if not self._is_hidden(path)}
+        for scratch in sandbox.inherits:
+            lent.add_downloads(real(scratch) / "home")
+        if sandbox.user_paths:
+            credentials = {real(Path.home() / place) for place in CREDENTIALS}
+            self._hidden |= set(filter(os.path.exists, credentials - lent.readable))
+        return lent
 
     def rights(self, path: Path) -> int:
         """What may be done to a path. The nearest hidden folder cuts off the grants above it."""
@@ -83,27 +109,6 @@ class Access:
 def access_of(sandbox: Sandbox) -> Access:
     """A sandbox's rights. Resolving the paths for each call would cost as much as bash does."""
     return Access(sandbox)
-
-
-def real(path: str | Path) -> Path:
-    """The path with no link in it. Unlike `Path.resolve`, a loop of links is no error."""
-    return Path(os.path.realpath(path))
-
-
-def _weights() -> dict[str, Path]:
-    """The user's cached models, by their place under `~/.cache`. Not tokens, and not data sets."""
-    variable = os.environ.get
-    cache = variable("XDG_CACHE_HOME") or "~/.cache"
-    hub = variable("HF_HUB_CACHE") or f"{variable('HF_HOME') or f'{cache}/huggingface'}/hub"
-    torch = f"{variable('TORCH_HOME') or f'{cache}/torch'}/hub/checkpoints"
-    return {
-        f"{place}/{entry.name}": entry.absolute()
-        for place, folder, pattern in (
-            ("huggingface/hub", hub, "models--*"),
-            ("torch/hub/checkpoints", torch, "*"),
-        )
-        for entry in sorted(Path(folder).expanduser().glob(pattern))
-    }
 
 
 @contextlib.contextmanager

@@ -10,8 +10,9 @@ import zlib
 from pathlib import Path
 
 from socratic.run.errors import RunError
+from socratic.run.keys import environment
 from socratic.tools.sandbox.access import CERTIFICATES, REDIRECT, access_of, open_folder, real
-from socratic.tools.sandbox.copying import copy_wrappers
+from socratic.tools.sandbox.home import Lent
 from socratic.tools.sandbox.interpreter import Interpreter, inspect_python
 from socratic.tools.sandbox.policy import Sandbox
 
@@ -21,6 +22,7 @@ _INHERITED = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"),
     *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_HOME", "CUDA_PATH"),
     *("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ROCM_PATH", "JAVA_HOME"),
+    *("PYENV_VERSION", "RUSTUP_TOOLCHAIN", "GOROOT"),
 )
 _INHERITED_ONLINE = (
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
@@ -38,7 +40,13 @@ _FIXED = {
     "PYTHONWARNINGS": "ignore:The default engine for reading",
 }
 # These fail at once, or use the cache, where they would retry for a minute.
-_OFFLINE = {"PIP_NO_INDEX": "1", "HF_HUB_OFFLINE": "1"}
+_OFFLINE = {
+    "PIP_NO_INDEX": "1",
+    "HF_HUB_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "npm_config_offline": "true",
+    "GOPROXY": "off",
+}
 
 _setting_up = threading.Lock()
 
@@ -50,27 +58,27 @@ def set_up_folders(sandbox: Sandbox) -> Path:
             folder.mkdir(parents=True, exist_ok=True)
             folder.chmod(0o755)  # After `chmod -R 644 .` no command could start to undo it.
     interpreter = inspect_python(sandbox.python)
-    installs = sandbox.installs
-    layered = sandbox.network or installs.exists()
+    installs, inherited = sandbox.installs, sandbox.inherited_installs
+    layered = sandbox.network or installs.exists() or bool(inherited)
     python = str(installs / "bin/python") if layered else interpreter.executable
-    cached = access_of(sandbox).weights
-    made_for = ascii((python, cached, sandbox.workspace.absolute()))
+    lent = access_of(sandbox).lent
+    made_for = ascii((python, lent.digest, sandbox.workspace.absolute()))
     commands = sandbox.commands / f"{zlib.crc32(made_for.encode()):08x}"
     with _setting_up:
         if layered and not installs.exists():
-            _make_installs(installs, interpreter)
+            _make_installs(installs, interpreter, inherited)
         if not commands.exists():
-            _link_weights(real(sandbox.home) / ".cache", cached)
-            scripts = _python_commands(python, None if layered else interpreter.pip_wheel)
-            scripts |= copy_wrappers(sandbox.workspace, access_of(sandbox).programs)
-            _write_commands(commands, scripts)
+            _furnish(real(sandbox.home), lent)
+            pip_wheel = None if layered else interpreter.pip_wheel
+            _write_commands(commands, _python_commands(python, pip_wheel))
     return commands
 
 
 def variables(sandbox: Sandbox) -> dict[str, str]:
     """All the environment that agents' code gets, with the folders that it names made."""
     interpreter = inspect_python(sandbox.python)
-    own = [set_up_folders(sandbox), sandbox.installs / "bin", Path(interpreter.executable).parent]
+    installed = [folder / "bin" for folder in (sandbox.installs, *sandbox.inherited_installs)]
+    own = [set_up_folders(sandbox), *installed, Path(interpreter.executable).parent]
     programs = [*map(str, own), *access_of(sandbox).programs, "/usr/bin", "/bin"]
     names = _INHERITED + _INHERITED_ONLINE if sandbox.network else _INHERITED
     inherited = {name: os.environ[name] for name in names if name in os.environ}
@@ -79,12 +87,19 @@ def variables(sandbox: Sandbox) -> dict[str, str]:
         **{name: value for name, value in inherited.items() if not _holds_password(name, value)},
         **_FIXED,
         **({} if sandbox.network else _OFFLINE),
+        **user_variables(sandbox.user_variables),
         "PATH": os.pathsep.join(dict.fromkeys(programs)),
         "HOME": str(sandbox.home),
         "TMPDIR": str(sandbox.temp),
         "PYTHONUSERBASE": interpreter.user_base,
         **_redirecting(sandbox, inherited.get("PYTHONPATH")),
     }
+
+
+def user_variables(names: tuple[str, ...]) -> dict[str, str]:
+    """Those of these that are set, in the shell or in `.env`."""
+    known = environment() | dict(os.environ) if names else {}
+    return {name: known[name] for name in names if name in known}
 
 
 def _redirecting(sandbox: Sandbox, path: str | None) -> dict[str, str]:
@@ -124,25 +139,42 @@ def _write_commands(folder: Path, scripts: dict[str, str]) -> None:
     draft.rename(folder)
 
 
-def _make_installs(folder: Path, interpreter: Interpreter) -> None:
-    """A virtual environment that sees the interpreter's packages and takes new ones itself."""
+def _make_installs(folder: Path, interpreter: Interpreter, inherited: list[Path]) -> None:
+    """A virtual environment for new packages, which sees those inherited and the interpreter's."""
     draft = folder.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     command = [interpreter.executable, "-I", "-m", "venv", "--without-pip", str(draft)]
     made = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if made.returncode:
         raise RunError(f"Cannot make the environment that --network needs: {made.stderr.strip()}")
-    lines = [f"import site; site.addsitedir({str(site)!a})" for site in interpreter.sites]
-    lines.append(str(interpreter.pip_wheel or ""))
-    (next(draft.glob("lib/*/site-packages")) / "base.pth").write_text("\n".join(lines) + "\n")
+    own = next(draft.glob("lib/*/site-packages"))
+    sites = [*(other / own.relative_to(draft) for other in inherited), *interpreter.sites]
+    lines = [f"import site; site.addsitedir({str(site)!a})" for site in sites]
+    (own / "base.pth").write_text("\n".join([*lines, str(interpreter.pip_wheel or "")]) + "\n")
     for script in draft.glob("bin/[aA]ctivate*"):  # They name the draft.
         script.unlink()
     draft.rename(folder)
 
 
-def _link_weights(cache: Path, cached: dict[str, Path]) -> None:
-    """One link a model, so that the private cache can take downloads beside them."""
-    for place, target in cached.items():
-        link = cache / place
-        with contextlib.suppress(OSError), open_folder(link.parent, create=True) as folder:
-            os.symlink(target, link.name, dir_fd=folder)
+def _furnish(home: Path, lent: Lent) -> None:
+    """Put what is lent into the private home. Agents write there, so no link is followed."""
+    for place, text in lent.files.items():
+        path = home / place
+        with contextlib.suppress(OSError), open_folder(path.parent, create=True) as folder:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with os.fdopen(os.open(path.name, flags, 0o644, dir_fd=folder), "wb") as file:
+                file.write(text.encode())
+    # Deepest first, so that `.cache` is a real folder by the time that the user's is lent too.
+    for place in sorted(lent.links, key=len, reverse=True):
+        _link(home / place, lent.links[place])
+
+
+def _link(place: Path, target: Path) -> None:
+    """Where a folder already stands, link each of the target's entries into it."""
+    with contextlib.suppress(OSError):
+        if place.is_dir() and not place.is_symlink():
+            for entry in target.iterdir():
+                _link(place / entry.name, entry)
+        else:
+            with open_folder(place.parent, create=True) as folder:
+                os.symlink(target, place.name, dir_fd=folder)

@@ -35,6 +35,7 @@ def describe(sandbox: Sandbox) -> str:
             f"- CPUs: {_cpus()}; memory: {_memory() / 2**30:.1f} GiB; GPU: {_gpus()}",
             f"- Network: {network}",
             "- Write only in the workspace, `$HOME` and `$TMPDIR` (not `/tmp`)",
+            *(f"- You may also read `{path}`" for path in sandbox.user_paths),
         ]
     )
 

@@ -25,6 +25,10 @@ class Sandbox:
     scratch: Path  # Holds the private home, the temp folder and installed packages.
     readable: tuple[Path, ...] = ()  # Beyond the system and the interpreter.
     hidden: tuple[Path, ...] = ()  # Unreadable, even under something that is granted.
+    # Other sandboxes' scratch folders. It reads the packages and weights that they downloaded.
+    inherits: tuple[Path, ...] = ()
+    user_paths: tuple[Path, ...] = ()  # From --read. They never open what is hidden.
+    user_variables: tuple[str, ...] = ()  # Names, as from --env.
     python: str | None = None  # By default our own interpreter.
     network: bool = False
     confined: bool = True
@@ -48,6 +52,12 @@ class Sandbox:
     def installs(self) -> Path:
         """The run's own virtual environment. Each interpreter has its own."""
         return self.scratch.absolute() / f"env-{inspect_python(self.python).tag}"
+
+    @property
+    def inherited_installs(self) -> list[Path]:
+        """The environments of the sandboxes that it inherits from, the nearest first."""
+        folders = (scratch.absolute() / self.installs.name for scratch in self.inherits)
+        return [folder for folder in folders if folder.exists()]
 
     @property
     def enforced(self) -> bool:

@@ -4,11 +4,14 @@ import os
 import shutil
 import stat
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from socratic.run.folder import RunFolder, remove
+from socratic.tools.sandbox.home import DOWNLOADS
+from socratic.tools.sandbox.policy import Sandbox
 
 MODULE_SUFFIXES = (".py", ".pyc", ".so")
 _MOST_LINKS = 200
@@ -67,15 +70,27 @@ def hides_module(file_name: str, sites: list[str]) -> bool:
     return bool(name and (name in sys.stdlib_module_names or PathFinder.find_spec(name, sites)))
 
 
-def copy_tree(source: Path, destination: Path) -> None:
+def copy_tree(source: Path, destination: Path, leave_out: Collection[Path] = ()) -> None:
     """Copy a folder that agents wrote, with its links as links and without pipes or sockets."""
 
     def copy_if_plain(file: str, copy: str) -> None:
         if is_plain_file(Path(file)):
             shutil.copy2(file, copy)
 
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if leave_out and Path(folder, name) in leave_out]
+
     remove(destination)
-    shutil.copytree(source, destination, symlinks=True, copy_function=copy_if_plain)
+    shutil.copytree(source, destination, True, left_out, copy_if_plain)
+
+
+def copy_home(sandbox: Sandbox, scratch: Path) -> None:
+    """Copy the private home for a sandbox that `inherits` the downloads, and so needs no copy."""
+    cache = sandbox.home / ".cache"
+    downloads = {path for pattern in DOWNLOADS for path in cache.glob(pattern)}
+    for folder in (sandbox.home, sandbox.temp):
+        if folder.exists():
+            copy_tree(folder, scratch / folder.name, downloads)
 
 
 def _make_folder(path: Path) -> None:

@@ -16,7 +16,7 @@ from socratic.experiments.snapshots import Snapshot, Snapshots
 from socratic.run.folder import remove
 from socratic.tools.sandbox import jobs, process
 from socratic.tools.sandbox.access import real
-from socratic.tools.sandbox.workspace import clear_place, copy_tree
+from socratic.tools.sandbox.workspace import clear_place
 
 
 class Ran(NamedTuple):
@@ -49,6 +49,7 @@ def run_fresh(
         run.sandbox,
         workspace=work,
         scratch=home / "scratch",
+        inherits=(run.sandbox.scratch, *run.sandbox.inherits) if with_installs else (),
         readable=(*sorted(granted), *map(Path, run.task.linked)),
         hidden=tuple(path for path in run.sandbox.hidden if path not in granted),
     )
@@ -56,8 +57,6 @@ def run_fresh(
         Snapshots(run.folder).restore(snapshot, work)
         for place, path in inputs.items():
             clear_place(work, place).symlink_to(path.absolute())
-        if with_installs and run.sandbox.installs.exists():
-            copy_tree(run.sandbox.installs, sandbox.installs)
         log = home / "log.txt"
         outcome = process.run(
             sandbox, command, seconds, log, always_log=True, stdout_only=stdout_only, tick=tick

@@ -26,7 +26,7 @@ from socratic.run.prompts import notice, prompt
 from socratic.run.result import STOPPED
 from socratic.run.state import Attempt, ResearchState, Update
 from socratic.tools.sandbox import process
-from socratic.tools.sandbox.workspace import copy_tree
+from socratic.tools.sandbox.workspace import copy_home
 
 
 def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[str, Update]:
@@ -127,5 +127,4 @@ def _pack(scorer: Scorer, attempt: Attempt) -> None:
     workspace_of(scorer.run).begin_attempt(attempt)
     name = stored_code.launched_snapshot(attempt["id"], attempt["review"]["attempts"] + 1)
     workspace_of(scorer.run).snapshots.take(name, folder.workspace)
-    if folder.scratch.exists():  # The Scientist's home, and what it installed.
-        copy_tree(folder.scratch, theirs.scratch)
+    copy_home(scorer.run.sandbox, theirs.scratch)
