@@ -9,13 +9,14 @@ from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-STUDIO = "https://smith.langchain.com"
+STUDIO_ORIGINS = [f"https://{region}smith.langchain.com" for region in ("", "eu.", "apac.", "aws.")]
 
 
 def _only_studio(app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         # Browsers name the page's origin. Other clients name none.
-        foreign = "headers" in scope and Headers(scope=scope).get("origin", STUDIO) != STUDIO
+        origin = Headers(scope=scope).get("origin") if "headers" in scope else None
+        foreign = origin is not None and origin not in STUDIO_ORIGINS
         answer = PlainTextResponse("Only LangGraph Studio may call.", 403) if foreign else app
         await answer(scope, receive, send)
 

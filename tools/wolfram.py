@@ -95,12 +95,28 @@ def _answer(xml: bytes) -> str:
         for pod in result.pods
         if (lines := [_subpod(subpod) for subpod in pod.subpods if subpod.get("plaintext")])
     ]
+    assumed = list(filter(None, map(_assumption, result.assumptions)))
     if pods:
-        return "\n\n".join([*_labelled("Note", result.get("warnings")), *pods])
+        return "\n\n".join([*_labelled("Note", result.get("warnings")), *assumed, *pods])
     fault = "has no answer in text" if result.get("@success") else "did not understand the query"
     hints = _labelled("Did you mean", result.get("didyoumeans"))
     hints += _labelled("Tip", result.get("tips"))
     return "\n".join([f"WolframAlpha {fault}. Put it more simply, or use Python.", *hints])
+
+
+def _assumption(assumption: Any) -> str:
+    """How WolframAlpha read an ambiguous part of the query, and the other readings."""
+    values = assumption.get("value") or []
+    values = values if isinstance(values, list) else [values]
+    readings = [value.get("@desc") or value.get("@name", "") for value in values]
+    if not readings:
+        return ""
+    # The first is the one used, except that a formula's input gives its place, counted from 1.
+    current = str(assumption.get("@current"))
+    used = readings.pop(min(int(current), len(readings)) - 1 if current.isdigit() else 0)
+    subject = assumption.get("@word") or assumption.get("@desc") or assumption.get("@type")
+    others = f" Other readings: {'; '.join(readings)}." if readings else ""
+    return f"Assumed for {subject}: {used}.{others}"
 
 
 def _subpod(subpod: Any) -> str:

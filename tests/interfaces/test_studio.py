@@ -90,6 +90,10 @@ def check_the_origin_guard(http, process):
         return http.options("/threads", headers=headers).headers.get("access-control-allow-origin")
 
     assert (allowed(STUDIO), allowed("https://other.example")) == (STUDIO, None)
+    for region in ("eu", "apac", "aws"):
+        origin = f"https://{region}.smith.langchain.com"
+        assert allowed(origin) == origin
+        assert http.post("/threads", headers={"Origin": origin}, json={}).is_success
     unasked = {"Origin": "https://other.example", "Content-Type": "text/plain"}
     assert http.post("/threads", headers=unasked, content="{}").status_code == 403
     assert http.post("/threads", headers={"Origin": STUDIO}, json={}).is_success

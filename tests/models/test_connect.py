@@ -152,3 +152,11 @@ connect.connect("qwen3:8b", Settings(base_url={server.url!r})).invoke("Hi")
 print([name for name in ("langchain", "openai.resources", "genai_prices") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("empty", ["", " "])
+def test_an_empty_variable_does_not_hide_the_key_in_the_env_file(monkeypatch, tmp_path, empty):
+    (tmp_path / ".env").write_text("OPENAI_API_KEY=sk-from-the-file\n")
+    monkeypatch.setenv("OPENAI_API_KEY", empty)
+    model = connect("openai:gpt-6.1-terra", Settings())
+    assert model.openai_api_key.get_secret_value() == "sk-from-the-file"

@@ -54,15 +54,15 @@ class Conversation:
     """A tool loop whose lines pass through JSON, as they do through a checkpoint."""
 
     def __init__(self, model):
-        self.model, self.seat = model, Viewer("scientist", "model", {"scientist": "Scientist"})
+        self.model, self.viewer = model, Viewer("scientist", "model", {"scientist": "Scientist"})
         self.lines = [{"speaker": "harness", "text": "Begin."}]
 
     def step(self, system="Work.", window=10**6, tools=TOOLS):
-        messages = view(system, condense(self.lines, window, self.seat), self.seat)
+        messages = view(system, condense(self.lines, window, self.viewer), self.viewer)
         reply = ask(self.model, messages, tools)
         result = {"speaker": "scientist", "tool": "bash", "text": "Output. " * 25}
         results = [result | {"call": each["id"]} for each in reply.calls]
-        line = json.loads(json.dumps(own_entry(self.seat, reply.message, reply.text)))
+        line = json.loads(json.dumps(own_entry(self.viewer, reply.message, reply.text)))
         self.lines += [line, *results]
         return reply
 
@@ -270,3 +270,67 @@ def test_geminis_retry_delay_is_waited(server, waits):
     server.respond, server.RequestHandlerClass = lambda request: "Back.", Gemini
     assert ask(connect("gemini", Settings(base_url=server.url))).text == "Back."
     assert waits == [37]
+
+
+@pytest.mark.parametrize(
+    "name", ["claude-sonnet-5-5", "openai:claude-sonnet-5-5", "openrouter:anthropic/claude", "qwen"]
+)
+def test_claude_is_asked_to_cache_behind_a_gateway(server, name):
+    function = {"name": "bash", "arguments": "{}"}
+    calls = [{"id": "a", "type": "function", "function": function}]
+    server.respond = lambda request: completion(content="So.", tool_calls=calls)
+    conversation = Conversation(connect(name, Settings(base_url=server.url)))
+    for _ in range(3):
+        conversation.step()
+    # Claude takes four marks at most, so the earlier ones must not pile up.
+    marks = [json.dumps(sent).count('"cache_control"') for sent in server.requests]
+    assert marks == [int("claude" in name)] * 3
+
+
+def test_a_gateway_that_refuses_caching_is_asked_without(server):
+    refusal = {"status": 400, "message": "Unknown field cache_control."}
+    server.respond = lambda request: refusal if "cache_control" in str(request) else "Fine."
+    model = connect("claude-sonnet-5-5", Settings(base_url=server.url))
+    assert [ask(model).text, ask(model).text, len(server.requests)] == ["Fine.", "Fine.", 3]
+
+
+@pytest.mark.parametrize("deployment", ["gpt-5.6-terra", "our-gpt-deployment"])
+def test_azure_gets_tools_through_the_responses_api(server, monkeypatch, deployment):
+    class Azure(Handler):
+        def do_POST(self):
+            if self.path.startswith("/openai/responses?"):
+                self.path = RESPONSES
+                return super().do_POST()
+            self.rfile.read(int(self.headers["Content-Length"]))
+            message = "Function tools are not supported in /v1/chat/completions. Use /v1/responses."
+            return self.send(400, json.dumps({"error": {"message": message}}))
+
+    server.respond, server.RequestHandlerClass = lambda request: bash("ls"), Azure
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url.removesuffix("/v1"))
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "a-key-for-azure")
+    monkeypatch.setenv("OPENAI_API_VERSION", "2025-04-01-preview")
+    conversation = Conversation(connect(f"azure_openai:{deployment}", Settings()))
+    assert [conversation.step().calls[0]["args"] for _ in range(2)] == [{"command": "ls"}] * 2
+    assert server.requests[-1]["store"] is False
+
+
+def reply_with_usage(server, usage, **fields):
+    body = completion(content="So.")["body"] | fields
+    server.respond = lambda request: {"body": body | {"usage": usage}}
+    return ask(connect("gpt-6.1-terra", Settings(base_url=server.url)))
+
+
+def test_reasoning_that_shows_only_in_the_total_is_paid_for(server):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 6200, "total_tokens": 7200}
+    stated = reply_with_usage(server, usage)
+    hidden = reply_with_usage(server, usage | {"completion_tokens": 200})
+    assert (hidden.output_tokens, hidden.cost) == (6200, stated.cost)
+
+
+@pytest.mark.parametrize("tier", ["flex", "priority"])
+def test_a_service_tier_keeps_the_discount_for_cached_tokens(server, tier):
+    usage = {"prompt_tokens": 10_000, "completion_tokens": 10, "total_tokens": 10_010}
+    cached = usage | {"prompt_tokens_details": {"cached_tokens": 9000}}
+    full, discounted = (reply_with_usage(server, u, service_tier=tier) for u in (usage, cached))
+    assert discounted.cost < full.cost / 2

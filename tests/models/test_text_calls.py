@@ -38,16 +38,11 @@ def calls(text, **options):
         f"<tool_call>\n```json\n{CALL}\n```\n</tool_call>",
         f"```xml\n<tool_call>\n{CALL}\n</tool_call>\n```",
         f"[TOOL_CALLS] [{CALL}]",
-        f'{{"tool_calls": [{{"type": "function", "function": {CALL}}}]}}',
-        '{"tool": "bash", "args": {"command": "ls"}}',
-        '{"tool": "bash", "command": "ls"}',
-        '{"function": "bash", "parameters": {"command": "ls"}}',
-        '{"type": "tool_use", "input": {"command": "ls"}, "name": "bash"}',
         '{"name": "functions.bash", "arguments": "{\\"command\\": \\"ls\\"}"}',
         json.dumps(json.loads(CALL), indent=4),
     ],
 )
-def test_a_json_call_is_read_in_each_usual_shape(text, commands):
+def test_the_documented_form_is_read_in_any_wrapping(text, commands):
     message = f"I will look.\n\n{text}\n\nThen we know."
     assert calls(message, commands=commands) == [LS]
     assert read(message).prose == "I will look.\n\nThen we know."
@@ -96,9 +91,14 @@ def test_real_line_breaks_inside_a_string_are_understood():
         '<tool_call>{"name": "bash", "arguments": {"command": "rm -r /data/tm',
         "<tool_call><function=bash><parameter=command>ls</parameter></function></tool_call>",
         '{"name": "bash", "arguments": "ls"}',
+        f'{{"tool_calls": [{{"type": "function", "function": {CALL}}}]}}',
+        '{"tool": "bash", "args": {"command": "ls"}}',
+        '{"tool": "bash", "command": "ls"}',
+        '{"function": "bash", "parameters": {"command": "ls"}}',
+        '{"type": "tool_use", "input": {"command": "ls"}, "name": "bash"}',
     ],
 )
-def test_a_broken_call_is_a_fault_that_shows_the_form(text):
+def test_a_broken_call_or_another_form_is_a_fault_that_shows_the_form(text):
     (call,) = read(text).calls
     assert (call["name"], call["args"]) == ("bash", {})
     assert "<tool_call>" in call["fault"]
@@ -116,7 +116,6 @@ def test_an_unknown_tool_in_an_unmistakable_call_is_returned():
         '{"name": "python", "version": "3.11"}',
         '{"name": "ridge", "parameters": {"alpha": 1}}',
         '{"function": {"name": "ridge", "input": "train.csv"}}',
-        '{"name": "bash", "description": "Runs.", "parameters": {"type": "object"}}',
         '```json\n{"rmse": 0.1,}\n```',
         f"```python\ncall = {CALL}\n```",
         f"```python\n{CALL}\n```",

@@ -109,3 +109,14 @@ def test_without_an_id_the_agent_is_pointed_to_sympy(server, monkeypatch, tmp_pa
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("WOLFRAM_ALPHA_APPID")
     assert "SymPy" in wolfram.why_unavailable(Settings())
+
+
+def test_what_wolfram_alpha_assumed_comes_with_the_answer(server):
+    assumptions = """<assumptions count='2'><assumption type='Function' word='log' count='2'>
+    <value name='Log' desc='the natural logarithm'/><value name='Log10' desc='base 10'/>
+    </assumption><assumption type='FormulaVariable' desc='rate' current='1' count='1'>
+    <value name='5%' desc='5%'/></assumption></assumptions></queryresult>"""
+    server.reply = (200, XML, SOLVED.replace("</queryresult>", assumptions))
+    answer = wolfram.query("log 20", 30)
+    assert "Assumed for log: the natural logarithm. Other readings: base 10." in answer
+    assert "Assumed for rate: 5%." in answer and "x = -2" in answer

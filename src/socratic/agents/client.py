@@ -8,9 +8,8 @@ from socratic.agents.budget import Budget, BudgetSpent
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.models.history import Viewer, condense, own_entry, size, spell_call
-from socratic.models.model_call import ModelCall, Shorten
 from socratic.models.reply import Reply
-from socratic.models.request import OutOfTime
+from socratic.models.request import ModelCall, OutOfTime, Shorten
 from socratic.run import events
 from socratic.run.result import add_usage
 from socratic.run.settings import Role

@@ -9,8 +9,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 
 from socratic.agents import demo
-from socratic.models.connect import connect
-from socratic.models.identity import model_name
+from socratic.models.connect import connect, model_name
 from socratic.run.errors import InputError
 from socratic.run.folder import GraphName
 from socratic.run.settings import ROLES, Role, Settings, flag

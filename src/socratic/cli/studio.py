@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
+from socratic.graph.origin_guard import STUDIO_ORIGINS
 from socratic.run.errors import InputError
 from socratic.run.folder import data_folder, write_whole
 
@@ -21,7 +22,7 @@ CONFIG = {
     "http": {
         "app": "socratic.graph.origin_guard:app",
         "cors": {
-            "allow_origins": ["https://smith.langchain.com"],
+            "allow_origins": STUDIO_ORIGINS,
             "allow_methods": ["*"],
             "allow_headers": ["*"],
         },

@@ -10,7 +10,7 @@ from socratic.experiments.progress import experiments_left, stage
 from socratic.mcp.seat import Seat
 from socratic.mcp.service import ANSWER, NO_QUESTION, WAIT, Service
 from socratic.models.history import Viewer, condense, view
-from socratic.models.json_calls import text_call
+from socratic.models.text_calls import text_call
 from socratic.nodes.startup import absolute_paths, settle
 from socratic.report import wording
 from socratic.report.status import Status

@@ -1,4 +1,4 @@
-"""From a model's name to a chat model. Nothing here makes a request."""
+"""From a model's name to a chat model, and back. Nothing here makes a request."""
 
 import json
 import os
@@ -74,7 +74,7 @@ def connect(name: str, settings: Settings, role: str | None = None) -> BaseChatM
 
 
 def _key(variable: str) -> str:
-    key = (os.environ.get(variable) or environment().get(variable, "")).strip()
+    key = environment().get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a character that no key has. Paste the key again.")
     return _key(_OTHER_SPELLINGS[variable]) if not key and variable in _OTHER_SPELLINGS else key
@@ -94,7 +94,7 @@ def _provider_and_model(name: str) -> tuple[str, str]:
         return "google_genai" if inferred == "google_vertexai" else inferred, name.strip()
     raise InputError(
         f"No provider is known for the model {name!r}. Write provider:name, such as "
-        "openai:gpt-5.6-terra, or pass --base-url for an OpenAI-compatible server."
+        "openai:gpt-6.1-terra, or pass --base-url for an OpenAI-compatible server."
     )
 
 
@@ -157,3 +157,29 @@ def _provider_model(
     if provider == "openrouter":  # With `max_retries=0` its SDK still retries, for an hour.
         vars(model)["client"].sdk_configuration.retry_config = None
     return model
+
+
+def model_name(model: BaseChatModel) -> str:
+    return (
+        _first(model, "model_name", "model", "model_id", "deployment_name") or type(model).__name__
+    )
+
+
+def server_url(model: BaseChatModel) -> str:
+    """Empty where the model uses its provider's own server without saying so."""
+    return _first(model, "openai_api_base", "anthropic_api_url", "base_url", "api_base")
+
+
+def is_a(model: BaseChatModel, class_name: str) -> bool:
+    """`isinstance` by name, which avoids a slow import of a package that may be missing."""
+    return any(kind.__name__ == class_name for kind in type(model).__mro__)
+
+
+def is_served(model: BaseChatModel) -> bool:
+    """Whether the model is reached through our own client for OpenAI-compatible servers."""
+    return is_a(model, "ServedModel")
+
+
+def _first(model: BaseChatModel, *fields: str) -> str:
+    values = (vars(model).get(field) for field in fields)
+    return next((value for value in values if value and isinstance(value, str)), "")

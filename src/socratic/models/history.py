@@ -4,6 +4,7 @@ The result is valid for every provider: one leading system message, no empty mes
 followed by its result, roles that alternate, and never an assistant turn last.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -19,10 +20,10 @@ from langchain_core.messages import (
     ToolMessage,
 )
 
-from socratic.models.thinking import PROMPT_HASH
 from socratic.run.settings import Role
 from socratic.run.state import Entry
 
+PROMPT_HASH = "prompt_hash"  # Its key in a reply's `response_metadata`.
 _KEPT_FIELDS = {"content", "additional_kwargs", "tool_calls", "invalid_tool_calls", "id"}
 # LangChain needs the first two to translate content blocks back.
 _KEPT_METADATA = ("model_provider", "output_version", PROMPT_HASH)
@@ -30,6 +31,9 @@ _KEPT_METADATA = ("model_provider", "output_version", PROMPT_HASH)
 _USER_MAY_FOLLOW_TOOL = re.compile("claude|gpt-", re.IGNORECASE)
 _SHORTEST_GIST = 120
 _CACHED_MESSAGES = 1024
+
+# As Anthropic, LangChain's standard blocks, Bedrock and the gateways call it.
+_THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_details")
 
 
 @dataclass(frozen=True)
@@ -176,3 +180,36 @@ def _labelled(entry: Entry, viewer: Viewer) -> str:
         whose = "your" if entry["speaker"] == viewer.role else f"{name}'s"
         return f"Result of {whose} {entry['tool']} call:\n{entry['text']}"
     return f"{name}: {entry['text']}"
+
+
+def without_stale_thinking(
+    messages: list[BaseMessage], tools: list[dict[str, Any]]
+) -> tuple[list[BaseMessage], str]:
+    """The messages that may be sent to Claude, and the hash to store with their reply.
+
+    A thinking block is valid only after the very prompt that it answered. The hash shows any change
+    to that prompt: condensing, clipping, other instructions or other tools.
+    """
+    prompt = hashlib.sha256(_canonical(tools))
+    sent = []
+    for message in messages:
+        stale = message.response_metadata.get(PROMPT_HASH) != prompt.hexdigest()
+        kept = _without_thinking(message) if stale and isinstance(message, AIMessage) else message
+        calls = vars(kept).get("tool_calls")
+        prompt.update(_canonical([kept.type, kept.content, kept.additional_kwargs, calls]))
+        sent.append(kept)
+    return sent, prompt.hexdigest()
+
+
+def _without_thinking(message: AIMessage) -> AIMessage:
+    content = message.content
+    if isinstance(content, list):
+        content = [b for b in content if isinstance(b, str) or b.get("type") not in _THINKING]
+    if not (content or message.tool_calls or message.invalid_tool_calls):
+        content = "(no reply)"  # An empty message is refused.
+    extras = {k: v for k, v in message.additional_kwargs.items() if k not in _THINKING}
+    return message.model_copy(update={"content": content, "additional_kwargs": extras})
+
+
+def _canonical(value: Any) -> bytes:
+    return json.dumps(value, sort_keys=True, default=str).encode()

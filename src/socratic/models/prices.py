@@ -5,7 +5,7 @@ from functools import cache
 
 from langchain_core.language_models import BaseChatModel
 
-from socratic.models.identity import model_name, server_url
+from socratic.models.connect import model_name, server_url
 
 # Hosts that sell other makers' models at prices of their own, by the package that reaches them.
 _HOSTS = {

@@ -1,6 +1,7 @@
 """A model's message, read the same way whoever the provider is."""
 
 import json
+import math
 import re
 import secrets
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
 from socratic.models.prices import cost
-from socratic.models.storable import storable
 from socratic.run.state import Call
 
 ESTIMATED = "The model's server reports no usage, so tokens and cost are estimates."
@@ -48,6 +48,8 @@ _REASONING = re.compile(
 _CALL_FIELDS = ("tool_calls", "invalid_tool_calls")
 _CALL_ID_FIELDS = {"tool_use": "id", "tool_call": "id", "function_call": "call_id"}
 
+_DEEPEST_NESTING = 50
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -75,13 +77,15 @@ def read_reply(
     usage: dict[str, Any] = dict(message.usage_metadata or {})
     read, written = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
     details = usage.get("input_token_details", {})
-    cached, stored = details.get("cache_read") or 0, _cache_writes(details)
+    cached, stored = _count(details, "cache_read"), _cache_writes(details)
     if cached + stored > read:  # This server leaves them out of its total.
         read += cached + stored
     warnings = [PROMPT_CUT] if read > 0 and _prompt_seems_truncated(prompt, read + cached) else []
     if read <= 0:
         warnings = [ESTIMATED]
         read = _estimate_tokens(prompt) + len(json.dumps(tools)) // _CHARACTERS_A_TOKEN + 1
+    # Gemini and xAI count reasoning only in the total, and bill it as output.
+    written = max(written, usage.get("total_tokens", 0) - read)
     if written <= 0:
         written = _estimate_tokens([message])
     price = cost(model, read, written, cached, stored)
@@ -153,7 +157,12 @@ def _calls(message: AIMessage) -> list[Call]:
 
 def _cache_writes(details: dict[str, Any]) -> int:
     by_lifetime = sum(count or 0 for name, count in details.items() if name.startswith("ephemeral"))
-    return details.get("cache_creation") or by_lifetime
+    return _count(details, "cache_creation") or by_lifetime
+
+
+def _count(details: dict[str, Any], kind: str) -> int:
+    """Under a service tier, LangChain puts the tier before the kind: `flex_cache_read`."""
+    return sum(count or 0 for name, count in details.items() if name.endswith(kind))
 
 
 def _estimate_tokens(messages: list[BaseMessage]) -> int:
@@ -170,3 +179,23 @@ def _prompt_seems_truncated(prompt: list[BaseMessage], counted: int) -> bool:
     return (
         sum(len(re.sub(r"(.)\1{3,}", r"\1", without_reasoning(m.text))) for m in prompt) >= enough
     )
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """The value as a checkpoint and the next request can hold it.
+
+    Lone surrogates are replaced. Huge numbers, NaN and deep nesting become text.
+    """
+    if isinstance(value, str):
+        if value.isascii():
+            return value
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if depth > _DEEPEST_NESTING:
+        return "..."
+    if isinstance(value, dict):
+        return {storable(key): storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item, depth + 1) for item in value]
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return str(value)
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

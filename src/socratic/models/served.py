@@ -72,9 +72,10 @@ class ServedModel(ChatOpenAI):
         run_manager: Any = None,
         **kwargs: Any,
     ) -> ChatResult:
+        cache_control = kwargs.pop("cache_control", None)
         if self.use_responses_api:
             return super()._generate(messages, stop, run_manager, **self.options | kwargs)
-        content = self._encode(messages, stop=stop, **kwargs)
+        content = self._encode(messages, cache_control, stop=stop, **kwargs)
         raw = self.root_client.post("/chat/completions", content=content, cast_to=bytes)
         text = raw.decode(errors="replace")
         try:
@@ -89,7 +90,7 @@ class ServedModel(ChatOpenAI):
         result.generations[0].message.additional_kwargs |= _reasoning(received)
         return result
 
-    def _encode(self, messages: list[BaseMessage], **options: Any) -> bytes:
+    def _encode(self, messages: list[BaseMessage], cache_control: Any, **options: Any) -> bytes:
         """The request's body. Only messages that the last request lacked are converted."""
         known = self._encoded
         new = [message for message in messages if id(message) not in known]
@@ -102,12 +103,23 @@ class ServedModel(ChatOpenAI):
         self._encoded = encoded
         payload |= self.options
         payload |= payload.pop("extra_body", None) or {}  # As OpenAI's SDK reads that name.
-        listed = b",".join([encoded[id(message)][1] for message in messages])
-        return b'{"messages":[%b],%b' % (listed, to_json(payload)[1:])
+        listed = [encoded[id(message)][1] for message in messages]
+        if cache_control:
+            listed[-1] = _marked_for_caching(listed[-1], cache_control)
+        return b'{"messages":[%b],%b' % (b",".join(listed), to_json(payload)[1:])
 
     async def _agenerate(self, *args: Any, **kwargs: Any) -> ChatResult:
         """Runs `_generate` in a thread, since there is no async client."""
         return await BaseChatModel._agenerate(self, *args, **kwargs)
+
+
+def _marked_for_caching(encoded: bytes, cache_control: Any) -> bytes:
+    """The message with the mark on its last block, where OpenRouter and LiteLLM both read it."""
+    message = json.loads(encoded)
+    if isinstance(message["content"], str):
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    message["content"][-1]["cache_control"] = cache_control
+    return to_json(message)
 
 
 def _repair_call(call: dict[str, Any]) -> None:

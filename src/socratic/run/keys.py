@@ -15,12 +15,16 @@ _SHORTEST_KEY = 8  # Local servers take stand-ins such as "EMPTY", which are ord
 
 
 def environment() -> dict[str, str]:
-    """The process's variables over those of `.env` in the current folder."""
+    """The process's variables over those of `.env` in the current folder.
+
+    An empty one counts as unset: Gemini CLI and Docker Compose pass an unset variable that way.
+    """
     file = Path(".env")
     stored = (
         dotenv_values(stream=io.StringIO(_text(file.read_bytes()), None)) if file.is_file() else {}
     )
-    return {name: value for name, value in {**stored, **os.environ}.items() if value}
+    both = [*stored.items(), *os.environ.items()]
+    return {name: value for name, value in both if value and not value.isspace()}
 
 
 @lru_cache(maxsize=1)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from socratic.models.model_call import Shorten
 from socratic.models.reply import Reply
+from socratic.models.request import Shorten
 from socratic.run.events import TypedEvent
 from socratic.run.settings import Role, Settings
 from socratic.run.state import Entry

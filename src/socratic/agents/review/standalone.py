@@ -9,10 +9,10 @@ from langchain_core.language_models import BaseChatModel
 from socratic.agents.review import ReviewContext, gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.review.proofreading import proofread
+from socratic.models.connect import model_name
 from socratic.models.history import Viewer, own_entry
-from socratic.models.identity import model_name
-from socratic.models.model_call import ModelCall, Shorten
 from socratic.models.reply import Reply
+from socratic.models.request import ModelCall, Shorten
 from socratic.run.events import Note, TypedEvent, kind_of
 from socratic.run.settings import Role, Settings
 from socratic.run.state import Entry, Update
