@@ -10,6 +10,7 @@ from langgraph.types import Checkpointer
 from socratic.agents.agent import MOST_STRIKES
 from socratic.agents.options import GraphOptions, Models, Tools
 from socratic.graph.binding import Graph, add_nodes, compile_graph
+from socratic.graph.schemas import DialogueChannels, DialogueInput, Output
 from socratic.nodes.analyst import analyst
 from socratic.nodes.dialogue_tools import tools
 from socratic.nodes.human import answer_agent
@@ -17,7 +18,7 @@ from socratic.nodes.plato import MOST_REPLIES, plato
 from socratic.nodes.prepare import prepare_dialogue
 from socratic.nodes.wrap_up import wrap_up
 from socratic.run.settings import Settings
-from socratic.run.state import DialogueInput, DialogueState, Output
+from socratic.run.state import DialogueState
 
 
 def build_dialogue_graph(
@@ -32,7 +33,7 @@ def build_dialogue_graph(
 
 
 def dialogue_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
-    graph = StateGraph(DialogueState, Settings, input_schema=DialogueInput, output_schema=Output)
+    graph = StateGraph(DialogueChannels, Settings, input_schema=DialogueInput, output_schema=Output)
     add_nodes(
         graph,
         options,

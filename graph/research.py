@@ -20,9 +20,9 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer
 
 from socratic.agents.options import GraphOptions, Models, Tools
-from socratic.checkpoints.migrations import StoredResearchState
 from socratic.experiments.progress import session_is_over, stage, under_review
 from socratic.graph.binding import Graph, add_nodes, compile_graph
+from socratic.graph.schemas import Output, ResearchChannels, ResearchInput
 from socratic.nodes.experiment import experiment, may_run_experiment
 from socratic.nodes.human import human
 from socratic.nodes.new_session import new_session
@@ -33,7 +33,7 @@ from socratic.nodes.socrates import socrates
 from socratic.nodes.tools import tools
 from socratic.nodes.wrap_up import wrap_up
 from socratic.run.settings import Settings
-from socratic.run.state import Output, ResearchInput, ResearchState
+from socratic.run.state import ResearchState
 
 
 def build_research_graph(
@@ -48,9 +48,7 @@ def build_research_graph(
 
 
 def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
-    graph = StateGraph(
-        StoredResearchState, Settings, input_schema=ResearchInput, output_schema=Output
-    )
+    graph = StateGraph(ResearchChannels, Settings, input_schema=ResearchInput, output_schema=Output)
     add_nodes(
         graph,
         options,

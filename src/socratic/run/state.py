@@ -3,10 +3,6 @@
 from operator import or_
 from typing import Annotated, Any, Literal, NotRequired
 
-from langchain_core.messages import AnyMessage
-from langgraph.channels import EphemeralValue
-from langgraph.graph.message import add_messages
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from socratic.run.settings import Role, Settings
@@ -151,24 +147,6 @@ def change(stored: dict[str, Any], changes: dict[str, Any] | Settings) -> dict[s
     return known | (changes.given() if isinstance(changes, Settings) else changes)
 
 
-# It lasts one step, so that a mistyped task does not outlive its error.
-Task = Annotated[str, Field(description="The path of a table or folder, or demo."), EphemeralValue]
-
-
-class DialogueInput(TypedDict):
-    messages: Annotated[list[AnyMessage], add_messages]
-
-
-class ResearchInput(TypedDict, total=False):
-    task: Task
-    messages: Annotated[list[AnyMessage], add_messages]  # In a chat, the task is the message.
-
-
-class Output(TypedDict):
-    result: dict[str, Any]
-    messages: Annotated[list[AnyMessage], add_messages]
-
-
 # A key is absent until a node has written it. The three groups below hold the keys that an update
 # replaces, so that `Update` can share them.
 
@@ -220,9 +198,11 @@ class _Dialogue(TypedDict, total=False):
     proposal: dict[str, str] | None
 
 
-class State(Output, _Common):
+class State(_Common):
     """What both graphs keep. `messages` holds only the person's words and the closing replies."""
 
+    result: dict[str, Any]
+    messages: list[Any]  # LangChain's.
     conversation: Annotated[list[Entry], add_entries]
     # The accounts, which each step keeps for its node.
     transcript: int  # Its length in bytes at this checkpoint.
@@ -237,7 +217,7 @@ class State(Output, _Common):
 class ResearchState(State, _Research):
     """`conversation` is the Scientist's, and lasts one session."""
 
-    task: Task
+    task: str
 
 
 class DialogueState(State, _Dialogue):
@@ -248,7 +228,7 @@ class Update(_Common, _Research, _Dialogue, total=False):
     """What a node may change. Entries are appended, unless they come as `{"anew": entries}`."""
 
     result: dict[str, Any]
-    messages: list[AnyMessage]
+    messages: list[Any]
     conversation: list[Entry] | dict[str, list[Entry]]
     aside: list[Entry] | dict[str, list[Entry]]
     memory: list[Entry]  # For Socrates. It goes to the memory file, and not into the state.
