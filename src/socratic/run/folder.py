@@ -78,6 +78,7 @@ class RunFolder:
     sealed = _At("sealed")
     rows = _At("rows", under="sealed")  # The sealed rows and the user's test rows, unlabelled.
     full_data = _At("full", under="sealed")  # All labelled rows, and only the user's test rows.
+    schema = _At("schema.json", under="sealed")  # What each column was like in training.
     refits = _At("refits", under="sealed")  # The delivered models, trained on all labelled rows.
     predictor = _At("predictor.json", under="refits")  # Their recipes and weights.
     codebase = _At("codebase.json", under="sealed")  # What is known of the user's codebase.

@@ -11,6 +11,7 @@ from socratic.tasks.scoring.metrics import Array
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".", "\\n"}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/\d]+[!?]")
+_PLAIN_NUMBER = re.compile(rb" *[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?) *", re.IGNORECASE)
 _GAP = " \xa0\u202f'’"
 _CURRENCY = re.compile(r"^([+-]?)[$€£¥₹]\s*|\s*[$€£¥₹%]$")
 
@@ -44,6 +45,19 @@ def to_numbers(cells: Sequence[str]) -> Array:
         if np.isfinite(values).all() and "_" not in "".join(cells):
             return values
     return np.fromiter(map(to_number, cells), float)
+
+
+def split_numbers(cells: list[bytes]) -> tuple[Array, set[str]]:
+    """The values of the cells that pandas reads as numbers, and the text of all other cells."""
+    filled = list(filter(None, cells))
+    empty = {""} if len(filled) < len(cells) else set[str]()
+    if not b"".join(filled).translate(None, b"0123456789.+-eE"):
+        with suppress(ValueError):
+            return np.fromiter(map(float, filled), float), empty
+    distinct = set(filled)
+    others = {cell for cell in distinct if not _PLAIN_NUMBER.fullmatch(cell)}
+    numbers = np.fromiter(map(float, distinct - others), float)
+    return numbers, empty.union(map(bytes.decode, others))
 
 
 def is_number(cell: str) -> bool:

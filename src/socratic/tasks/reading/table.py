@@ -8,6 +8,9 @@ from pathlib import Path
 
 from socratic.run.errors import InputError
 
+_CELLS_AT_ONCE = 100_000
+_FEWEST_ROWS_AT_ONCE = 100
+
 
 @dataclass
 class Table:
@@ -38,6 +41,23 @@ class Table:
     def column(self, name: str) -> list[str]:
         split, cuts, index = self._way_to(name)
         return [split(row, b"\0", cuts)[index].decode() for row in self.packed]
+
+    def blocks(self, *, spread: bool = False) -> Iterator[list[bytes]]:
+        """The packed rows, some at a time: neighbours, or with `spread` every so many."""
+        size = max(_FEWEST_ROWS_AT_ONCE, _CELLS_AT_ONCE // len(self.names))
+        count = -(-len(self) // size)
+        for block in range(count):
+            start = block * size
+            yield self.packed[block::count] if spread else self.packed[start : start + size]
+
+    def column_blocks(
+        self, names: list[str], *, spread: bool = False
+    ) -> Iterator[list[list[bytes]]]:
+        """The cells of these columns in each block. It is far faster than `column` for each."""
+        places = {name: place for place, name in enumerate(self.names)}
+        for rows in self.blocks(spread=spread):
+            cells = b"\0".join(rows).split(b"\0")
+            yield [cells[places[name] :: len(self.names)] for name in names]
 
     def column_if_any(self, name: str) -> list[str]:
         """The cells of the column that `find` finds, or no cells."""
@@ -84,7 +104,8 @@ class Table:
         self.names = kept
 
     def take(self, indices: Iterable[int]) -> "Table":
-        return Table(self.file, self.names, [self.packed[index] for index in indices])
+        packed = [self.packed[index] for index in indices]
+        return Table(self.file, self.names, packed, self.separator, self.decimal)
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column's name."""

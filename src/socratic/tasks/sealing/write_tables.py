@@ -7,6 +7,7 @@ import numpy as np
 
 from socratic.run.folder import RunFolder
 from socratic.tasks.reading.table import Table, pack, write_csv
+from socratic.tasks.schema import learn_schema
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.scoring.sealed_rows import Part, seal
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
@@ -40,6 +41,8 @@ def write_tables(task: Labelled, folder: RunFolder) -> None:
     labelled = task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED)
     write_csv(folder.full_data / TRAIN, *training_rows(task, labelled))
     _write_test(task, folder.full_data, task.test_rows)
+    inputs = [*filter(None, [task.roles.id]), *task.features]
+    learn_schema(task.train.take(labelled), inputs, task.test).save(folder.schema)
 
 
 def write_delivery(task: Labelled, test: Table, folder: RunFolder) -> None:
