@@ -25,7 +25,7 @@ from socratic.run.folder import (
     remove,
     user_path,
 )
-from socratic.run.settings import DEFAULT_MAX_COST, ROLES, Role, Settings
+from socratic.run.settings import DEFAULT_UNPRICED_TOKENS, ROLES, Role, Settings
 from socratic.tools.sandbox.policy import enforcement, weaknesses
 
 
@@ -131,12 +131,12 @@ def announce(run: Run, log: EventLog, *, resumed: bool) -> None:
     )
     for weakness in weaknesses() if sandbox == "landlock" else [unconfined]:
         log.warn(weakness)
-    for name in _unpriced_models(run.options, settings):
-        if name != demo.REPLAY and not settings.max_tokens:
-            log.warn(
-                f"The model {name} has no known price, so the ${DEFAULT_MAX_COST:g} limit does not "
-                "count it. To limit its use, give --max-tokens."
-            )
+    unpriced = [name for name in _unpriced_models(run.options, settings) if name != demo.REPLAY]
+    if unpriced and not settings.max_tokens:
+        log.warn(
+            f"{' and '.join(unpriced)} {'have' if unpriced[1:] else 'has'} no known price, so the "
+            f"limit is {DEFAULT_UNPRICED_TOKENS / 1e6:g} million tokens. --max-tokens changes it."
+        )
     if run.is_research and settings.scientist_is_client:
         log.warn(
             "The Scientist is an MCP client. The seal was not enforced against its host's own "

@@ -1,9 +1,12 @@
 import random
+import re
 import time
 
 import pytest
+from crashing import command_of
 from lab import APPROVED, MODEL, OK, run
 from mcp_host import PLAN, in_process, text, until
+from psutil import Process
 
 from socratic.agents import mcp_client
 from socratic.api import runner
@@ -44,6 +47,7 @@ def test_a_whole_run_with_each_result_saying_what_comes_next(lab, capsys):
         first = host.call("run_experiment", command="python model.py 2")
         assert "validation rmse" in first and "holdout" not in first.lower()
         assert "fresh context" in first and first.endswith("Next: call `briefing`.")
+        assert "Do not hand the work to a subagent" in first
         assert "session 2" in host.call("briefing")
         assert APPROVED in host.call("propose_experiment", **PLAN)
         last = host.call("run_experiment", command="python model.py 3")
@@ -91,6 +95,9 @@ def test_a_long_call_sends_progress_and_points_to_wait(lab, monkeypatch):
         while not progress:  # On a busy machine, a call can end before its first progress.
             assert "Still running" in text(host.start("wait", note).result())
         assert "Experiment: touch began" in progress[0]
+        assert "count" in host.tools()["wait"].input_schema["properties"]
+        counts = {re.search(r'count="(\d+)"', host.call("wait", count=n))[1] for n in (1, "2")}
+        assert len(counts) == 2
         assert "Not run" in host.call("bash", command="touch late")
         hurried.undo()
         (lab.root / "go").touch()
@@ -99,20 +106,43 @@ def test_a_long_call_sends_progress_and_points_to_wait(lab, monkeypatch):
     assert len(lab.events("experiment")) == 1 and not (lab.folder.workspace / "late").exists()
 
 
-def test_calls_are_taken_one_at_a_time_and_a_cancelled_one_loses_nothing(lab):
+def test_calls_are_taken_one_at_a_time(lab):
     with serving(lab.serve()) as host:
         alone = "mkdir busy && sleep 0.05 && rmdir busy && echo done "
         calls = [host.start("bash", command=f"{alone}{number}") for number in range(4)]
         assert [text(each.result()).split("\n")[0] for each in calls] == [
             f"done {number}" for number in range(4)
         ]
-        cancelled = host.start("bash", command=held(lab, "echo first"))
+
+
+@pytest.mark.parametrize("tool", ["bash", "run_experiment"])
+def test_a_cancelled_call_stops_its_command_and_the_run_goes_on(lab, tool):
+    marker = f"until [ -e {lab.root}/go ]"
+    with serving(lab.serve()) as host:
+        host.call("propose_experiment", **PLAN)
+        cancelled = host.start(tool, command=held(lab, COPY))
         until((lab.folder.workspace / "began").exists)
         cancelled.cancel()
-        host.tools()  # By its answer, the cancellation has arrived.
-        (lab.root / "go").touch()
         both = host.call("bash", command="echo second")
-        assert both.index("first") < both.index("before this call") < both.index("second")
+        assert both.index("Cancelled") < both.index("before this call") < both.index("second")
+        assert not any(marker in command_of(each) for each in Process().children(recursive=True))
+        assert "validation rmse" in host.call("run_experiment", command=COPY)
+    assert len(lab.events("experiment")) == len(lab.requests("socrates")) == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "risky"), [({}, False), ({"network": True}, True), ({"sandbox": "none"}, True)]
+)
+def test_a_host_need_ask_only_about_code_that_can_reach_beyond_the_workspace(lab, settings, risky):
+    with serving(lab.serve(), **settings) as host:
+        hints = {name: tool.annotations for name, tool in host.tools().items()}
+    harmless = {
+        name
+        for name, hint in hints.items()
+        if hint.read_only_hint or (hint.destructive_hint, hint.open_world_hint) == (False, False)
+    }
+    assert set(hints) - harmless == ({"bash", "python", "run_experiment"} if risky else set())
+    assert hints["wait"].read_only_hint and not hints["write_file"].read_only_hint
 
 
 def test_a_slow_client_is_no_timeout_and_a_long_pause_spends_little(lab, monkeypatch):
@@ -184,7 +214,7 @@ def test_resume_says_whose_turn_it_is_and_can_hand_the_run_to_a_model(lab, capsy
         host.call("write_file", path="model.py", content=MODEL)
         with serving(lab, advisor="none") as second:
             assert "Another process" in second.error("briefing")
-    assert main(["resume", str(lab.out)]) == 130
+    assert main(["resume", str(lab.out)]) == 0
     assert "socratic mcp" in capsys.readouterr().out and not lab.events("end")
     result = lab.resume(scientist_model="scientist")
     assert result["best"] == 1 and "seal was not enforced" in str(result["warnings"])

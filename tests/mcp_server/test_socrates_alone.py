@@ -37,6 +37,17 @@ def test_any_plan_is_questioned_and_remembered_for_its_project(lab, monkeypatch)
     assert "Rename it." not in lab.prompts("socrates")[-1]
 
 
+def test_servers_that_start_in_the_home_folder_share_no_memory(lab, monkeypatch):
+    monkeypatch.setenv("HOME", str(lab.root))
+    for plan in (RENAME, SPLIT):
+        with serving(lab.serve()) as host:
+            assert "--out" in host.call("briefing")
+            host.call("propose_experiment", **plan)
+            host.call("propose_experiment", **plan | {"methodology": "Rewrite."})
+    last = lab.prompts("socrates")[-1]
+    assert "Edit." in last and "Rename it." not in last
+
+
 def test_a_plan_outlasts_a_failing_model_and_can_be_rejected(lab):
     lab.serve(socrates=[{"status": 401, "message": "Bad key."}, WHO])
     with serving(lab, out=lab.out) as host:

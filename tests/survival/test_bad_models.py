@@ -117,6 +117,6 @@ def test_no_price_and_no_calls_are_named_early_and_once(lab):
     lab.serve(["Let me think."]).research()
     kinds = ("usage", "note")
     said = [e.get("text", "") for e in read_events(lab.folder.transcript) if e["kind"] in kinds]
-    for words, replies in (("scientist has no known price", 0), ("--tool-calls text", 3)):
+    for words, replies in (("no known price", 0), ("--tool-calls text", 3)):
         (place,) = [index for index, text in enumerate(said) if words in text]
         assert said[:place].count("") == replies

@@ -17,6 +17,20 @@ def test_max_tokens_holds_delivers_the_best_and_carries_over(lab):
     assert 24_000 < tokens(lab.resume(max_tokens=30_000)) <= 31_000
 
 
+def test_models_without_a_price_share_five_million_tokens_unless_told_otherwise(lab):
+    function = {"name": "bash", "arguments": '{"command": "date +%N"}'}
+    message = {"role": "assistant", "tool_calls": [{"id": "a", "function": function}]}
+    usage = {"prompt_tokens": 2_000_000, "completion_tokens": 10}
+    huge = {"body": {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}}
+    result = lab.serve([WRITE, propose(), run(), *[huge] * 9, {"status": 401}]).research(
+        experiments=5
+    )
+    assert (result["reason"], result["best"], tokens(result) // 10**6) == ("tokens", 1, 6)
+    (warning,) = [each for each in result["warnings"] if "no known price" in each]
+    assert "5 million tokens" in warning and "scientist and socrates" in warning
+    assert tokens(lab.resume(max_tokens=9_000_000)) // 10**6 == 10
+
+
 def test_max_cost_holds(lab):
     lab.serve(**{"gpt-4o": ENDLESS})
     result = lab.research(scientist_model="gpt-4o", advisor="none", experiments=5, max_cost=0.05)

@@ -9,7 +9,8 @@ from langchain_core.language_models import BaseChatModel
 from socratic.agents.run import Run
 from socratic.models import prices
 from socratic.run.deadline import raise_if_stopped
-from socratic.run.settings import DEFAULT_MAX_COST
+from socratic.run.result import tokens_of
+from socratic.run.settings import DEFAULT_MAX_COST, DEFAULT_UNPRICED_TOKENS
 from socratic.run.state import Usage
 
 REASONS = ("hours", "tokens", "cost")
@@ -35,7 +36,7 @@ class Budget:
 
     @property
     def tokens(self) -> int:
-        return sum(each["input_tokens"] + each["output_tokens"] for each in self.usage.values())
+        return tokens_of(self.usage.values())
 
     @property
     def cost(self) -> float:
@@ -61,7 +62,7 @@ class Budget:
             total -= min(run.task.closing_seconds, total / 4)
         return total - self.seconds
 
-    def require(self, model: BaseChatModel, characters: int) -> None:
+    def require(self, role: str, model: BaseChatModel, characters: int) -> None:
         """Raise `BudgetSpent` before a call whose prompt of this size would break a budget."""
         raise_if_stopped()
         settings, tokens = self._run.settings, characters // 4
@@ -69,6 +70,15 @@ class Budget:
             raise BudgetSpent("hours")
         if settings.max_tokens and self.tokens + tokens > settings.max_tokens:
             raise BudgetSpent("tokens")
-        expected = prices.cost(model, tokens, 0) or 0
-        if self.cost + expected >= (settings.max_cost or DEFAULT_MAX_COST):
+        expected = prices.cost(model, tokens, 0)
+        has_no_limit = expected is None and not settings.max_tokens
+        if has_no_limit and self._unpriced_tokens(role) + tokens > DEFAULT_UNPRICED_TOKENS:
+            raise BudgetSpent("tokens")
+        if self.cost + (expected or 0) >= (settings.max_cost or DEFAULT_MAX_COST):
             raise BudgetSpent("cost")
+
+    def _unpriced_tokens(self, role: str) -> int:
+        """The tokens of all roles without a price. `role` is one, even if it once had a price."""
+        return tokens_of(
+            each for name, each in self.usage.items() if name == role or each["cost"] is None
+        )

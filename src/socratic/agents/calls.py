@@ -11,7 +11,7 @@ from socratic.agents.journal import Tick, once
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.run import events
-from socratic.run.deadline import Stopped, raise_if_stopped
+from socratic.run.deadline import Stopped, also_stoppable, raise_if_stopped
 from socratic.run.result import STOPPED
 from socratic.run.settings import Role
 from socratic.run.state import Call, Entry, State, Update
@@ -28,6 +28,10 @@ _INTERRUPTED = (
 )
 _STOPPED = (
     "Interrupted: the person stopped the run before this call had finished, and it has no result. "
+    "It may have done part of its work, so check before you repeat it. It spent no approval."
+)
+_CANCELLED = (
+    "Cancelled: this call was stopped before it had finished, and it has no result. "
     "It may have done part of its work, so check before you repeat it. It spent no approval."
 )
 _REPEATS_BEFORE_NOTICE = 3
@@ -49,17 +53,21 @@ def run_next_call(
         # A reply is one strike, however many calls it has.
         return update | {"strikes": state["strikes"] + (not update["pending"])}
     usable: Update = {"strikes": 0, "repeats": []}
+    cancelled = run.options.client.cancelled if run.options.client else set()
     try:
         raise_if_stopped()
         if tool.name == "ask_human":
             if run.settings.unattended:
                 raise Refusal(NOBODY_THERE)
             return usable | {"question": str(args["question"])}
-        if tool.name in actions:
-            text, update = actions[tool.name](args)
-            return answer_call(state, log, text, ran=True) | usable | update
-        text, update = _run_tool(state, run, log, budget, tool, args)
+        with also_stoppable(lambda: call["id"] in cancelled):
+            if tool.name in actions:
+                text, update = actions[tool.name](args)
+                return answer_call(state, log, text, ran=True) | usable | update
+            text, update = _run_tool(state, run, log, budget, tool, args)
     except Stopped:
+        if call["id"] in cancelled:
+            return answer_call(state, log, _CANCELLED, ran=False)
         return answer_call(state, log, _STOPPED, ran=False) | {"stop": STOPPED}
     except Refusal as refusal:
         text, repeats = _count_repeats(state, str(refusal))

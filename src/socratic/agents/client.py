@@ -50,7 +50,9 @@ class ModelClient:
             lambda text: self.log.add(events.Note(text)),
             {"role": role, **self._position()},
         )
-        budget.require(call.model, len(system) + len(str(tools)) + size(call.fitting(entries)))
+        budget.require(
+            role, call.model, len(system) + len(str(tools)) + size(call.fitting(entries))
+        )
         try:
             reply = call.reply(system, entries, list(tools))
         except OutOfTime:

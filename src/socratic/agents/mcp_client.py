@@ -42,7 +42,7 @@ def ask_client(
     began = time.monotonic()
     try:
         with stoppable(lambda: inbox.must_stop() or bool(inbox.peek())):
-            reply = client(system, state)
+            reply = client.await_reply(system, state)
     except Stopped:  # The next step acts on their note, exclusion or stop.
         return None
     finally:

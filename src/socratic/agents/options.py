@@ -1,7 +1,7 @@
 """What a graph was built with: the caller's own models and tools, beside those of the settings."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -19,8 +19,15 @@ from socratic.tools.toolbox import Toolbox
 
 Models = Mapping[str, BaseChatModel]
 Tools = Sequence[BaseTool | Callable[..., Any]]
-# An MCP client: given the Scientist's instructions and the state, its next call or its answer.
-Client = Callable[[str, ResearchState], Call | str]
+
+
+class Client(Protocol):
+    """An MCP client that plays the Scientist."""
+
+    cancelled: set[str]  # The ids of the calls that it no longer wants.
+
+    def await_reply(self, system: str, state: ResearchState) -> Call | str:
+        """Its next call, or its answer to the advisor. `system` has its instructions."""
 
 
 class GraphOptions:

@@ -253,10 +253,12 @@ class _Driver:
             raise
         except Stopped:
             run_step(wrap_up_early, self.state() | {"stop": STOPPED}, self.options, prepares=True)
-        except (KeyboardInterrupt, NoClient):
+        except (KeyboardInterrupt, NoClient) as cause:
             from socratic.report.page import write_report
 
             write_report(self.folder, live=False)
+            if isinstance(cause, NoClient):
+                return read_result(self.folder, live=False) | {"clients_turn": True}
         except (RunError, OSError, sqlite3.Error) as error:
             return self._fail(_explain(error, self.folder))
         return read_result(self.folder, live=False)

@@ -163,7 +163,8 @@ def _follow(options: Namespace, run: Callable[["Audience"], Result]) -> int:
                 _show_prediction(result, stream)
     if options.json:
         print(json.dumps(result))
-    return EXIT_CODES[result["status"]]
+    # A run whose Scientist is an MCP client can go no further than the client's next turn.
+    return 0 if result.get("clients_turn") else EXIT_CODES[result["status"]]
 
 
 def _runner() -> ModuleType:

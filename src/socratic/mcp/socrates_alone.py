@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from socratic.agents.options import GraphOptions
 from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.review.standalone import StandaloneReview
-from socratic.mcp.service import ANSWER, NO_QUESTION, WAIT, Service
+from socratic.mcp.server import ANSWER, NO_QUESTION, WAIT, Service
 from socratic.nodes.startup import check_settings, model_roles
 from socratic.run.errors import InputError
 from socratic.run.folder import data_folder, user_path, write_whole
@@ -21,6 +22,7 @@ from socratic.run.keys import redact
 from socratic.run.locks import lock
 from socratic.run.prompts import prompt
 from socratic.run.settings import MCP_CLIENT, TASK_KEYS, Role, Settings, flag
+from socratic.run.state import Call
 from socratic.run.transcript import map_text
 from socratic.tools.tool import Tool, schema
 
@@ -45,11 +47,11 @@ _NEEDS_A_RUN = [name for name in (*TASK_KEYS, *_BUDGETS) if name != "goal"]
 class SocratesAlone(Service):
     def __init__(self, settings: Settings) -> None:
         self.tools = [_BRIEFING, _PROPOSE, ANSWER, WAIT]
-        self.instructions = prompt("mcp/alone_instructions")
         self._settings = Settings(**settings.given() | {"scientist_model": MCP_CLIENT})
-        project = hashlib.sha256(bytes(Path.cwd())).hexdigest()[:16]
-        folder = user_path(settings.out) if settings.out else data_folder() / "projects" / project
-        self._file = folder.absolute() / "socrates.json"
+        folder = user_path(settings.out) if settings.out else _project_folder()
+        self.instructions = prompt("mcp/alone_instructions", forgets=folder is None)
+        self._temporary = tempfile.TemporaryDirectory(prefix="socrates-")
+        self._file = (folder or Path(self._temporary.name)).absolute() / "socrates.json"
         self._models: dict[Role, BaseChatModel] = {}
         self._state: dict[str, Any] = {}  # As last stored.
         self._unread: list[str] = []
@@ -61,8 +63,8 @@ class SocratesAlone(Service):
     def activity(self) -> str:
         return "Socrates is reviewing the plan"
 
-    def send(self, name: str, args: dict[str, str]) -> None:
-        self._start(lambda: self._submit(name, args))
+    def send(self, call: Call) -> None:
+        self._start(lambda: self._submit(call["name"], call["args"]))
 
     def read(self, name: str) -> str:
         review, last = self._state["review"], self._state.get("told")
@@ -73,6 +75,9 @@ class SocratesAlone(Service):
             told = [self.instructions, plan and f"The latest plan:\n\n{plan}", *again]
         parts = [*(told or again), prompt("mcp/alone_next", review=review)]
         return "\n\n".join(filter(None, parts))
+
+    def close(self) -> None:
+        self._temporary.cleanup()
 
     def _submit(self, name: str, args: dict[str, str]) -> None:
         with self._open() as socrates:
@@ -111,6 +116,17 @@ class SocratesAlone(Service):
             self._state = socrates.state
             if self._state != stored:
                 write_whole(self._file, json.dumps(map_text(redact, self._state)))
+
+
+def _project_folder() -> Path | None:
+    """Where the memory of the current folder's project is kept, if that is a project's folder.
+
+    Some hosts start a server in the home folder or the root for every project. One memory there
+    would bring one project's plans into the review of another's.
+    """
+    if Path.home().resolve().is_relative_to(Path.cwd()):
+        return None
+    return data_folder() / "projects" / hashlib.sha256(bytes(Path.cwd())).hexdigest()[:16]
 
 
 def _connect(settings: Settings) -> dict[Role, BaseChatModel]:

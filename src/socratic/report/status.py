@@ -7,8 +7,15 @@ from typing import Any, NamedTuple
 
 from socratic.report import wording
 from socratic.report.text import duration, money, number, one_line, tokens
-from socratic.run.result import Result, add_usage, best_of, deciding_score, latest_experiments
-from socratic.run.settings import DEFAULT_MAX_COST
+from socratic.run.result import (
+    Result,
+    add_usage,
+    best_of,
+    deciding_score,
+    latest_experiments,
+    tokens_of,
+)
+from socratic.run.settings import DEFAULT_MAX_COST, DEFAULT_UNPRICED_TOKENS
 from socratic.run.transcript import Event
 
 
@@ -31,14 +38,17 @@ class Budget(NamedTuple):
 def budgets(result: Result, settings: dict[str, Any], turns: int = 0) -> dict[str, Budget]:
     """The budgets, by the `reason` of a run that has spent one."""
     limit, usage = settings.get, result["usage"].values()
-    read_and_written = sum(each["input_tokens"] + each["output_tokens"] for each in usage)
-    costs = [each["cost"] for each in usage if each["cost"] is not None]
+    priced = [each for each in usage if each["cost"] is not None]
+    most_tokens = limit("max_tokens")
+    if not most_tokens and len(priced) < len(usage) and not result["replay"]:
+        most_tokens = DEFAULT_UNPRICED_TOKENS + tokens_of(priced)
+    costs = [each["cost"] for each in priced]
     experiments, cost = len(result["experiments"]), sum(costs) if costs else None
     return {
         "experiments": Budget("experiments", experiments, limit("experiments"), str),
         "turns": Budget("turns", turns, limit("turns"), str),
         "hours": Budget("hours", result["seconds"] / 3600, limit("hours"), _hours),
-        "tokens": Budget("max_tokens", read_and_written, limit("max_tokens"), tokens),
+        "tokens": Budget("max_tokens", tokens_of(usage), most_tokens, tokens),
         "cost": Budget("max_cost", cost, limit("max_cost") or DEFAULT_MAX_COST, money),
     }
 

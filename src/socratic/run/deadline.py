@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
 Value = TypeVar("Value")
@@ -26,6 +26,12 @@ def stoppable(must_stop: Callable[[], bool]) -> Iterator[None]:
         yield
     finally:
         _must_stop.reset(token)
+
+
+def also_stoppable(must_stop: Callable[[], bool]) -> AbstractContextManager[None]:
+    """As `stoppable`, and the reason to stop that already applies still does."""
+    earlier = _must_stop.get()
+    return stoppable(lambda: earlier() or must_stop())
 
 
 def raise_if_stopped() -> None:

@@ -1,7 +1,7 @@
 """The result of a run, read from its folder alone, so that a killed run has one too."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -166,6 +166,10 @@ def nearest_scored(parents: list[int], experiments: list[Any]) -> Any:
 def deciding_score(scoring: str | None) -> str:
     """The field of an experiment that picks the best."""
     return "claimed" if scoring == "reported" else "validation"
+
+
+def tokens_of(usages: Iterable[Any]) -> int:
+    return sum(each["input_tokens"] + each["output_tokens"] for each in usages)
 
 
 def add_usage(total: Any, call: Any) -> Any:

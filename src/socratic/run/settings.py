@@ -24,6 +24,7 @@ Metric = Literal["rmse", "rmsle", "mae", "mcrmse", "r2", "accuracy", "f1", "mcc"
 Search = Literal["linear", "tree"]
 
 DEFAULT_MAX_COST = 10.0
+DEFAULT_UNPRICED_TOKENS = 5_000_000  # For all models without a price, unless --max-tokens is given.
 MCP_CLIENT = "mcp-client"  # The Scientist's "model" under `socratic mcp`.
 _LISTS = ("file", "edit", "keep", "read", "env")  # Each also takes one value alone.
 
@@ -138,7 +139,12 @@ class Settings(BaseModel):
 
     experiments: int = _research_setting("budgets", 10, "Budget of experiments.", ge=1)
     hours: float = _setting("budgets", 6, "Budget of running time.", gt=0)
-    max_tokens: int | None = _setting("budgets", None, "Budget of tokens, read and written.", gt=0)
+    max_tokens: int | None = _setting(
+        "budgets",
+        None,
+        "Budget of tokens, read and written. Models without a price get 5 million.",
+        gt=0,
+    )
     max_cost: float | None = _setting(
         "budgets", None, "Budget in US dollars. By default 10, where the price is known.", gt=0
     )
