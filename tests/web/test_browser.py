@@ -145,6 +145,77 @@ def test_an_update_keeps_the_place_the_open_sections_and_the_typed_text(visit, t
         assert page.input_value("#words:focus") == "Half a thou"
 
 
+def test_a_draft_stays_with_what_it_was_typed_for(visit, tmp_path):
+    run = Script(tmp_path / "runs").start({"advisor": "human"})
+    with looking_live(run.folder), visit("/runs/run") as page:
+        page.focus("#words")
+        page.keyboard.type("Mind the")
+        run.plan().say("question", text="The first plan?")
+        shows(page, "The first plan?")
+        page.keyboard.type(" leak.")
+        page.fill("#reply", "Why a line?")
+        page.reload()
+        assert page.input_value("#words") == "Mind the leak."
+        assert page.input_value("#reply") == "Why a line?"
+        run.say("reply", text="[APPROVED]").plan().say("question", text="The second plan?")
+        shows(page, "The second plan?")
+        assert page.input_value("#reply") == ""
+        assert page.inner_text("#unsent").endswith("not sent:\nWhy a line?")
+        with page.expect_request(lambda request: "/steer/tell/" in request.url) as sent:
+            page.press("#words", "Control+Enter")
+        assert "Mind the leak." in sent.value.post_data
+
+
+def test_the_table_form_keeps_its_choices_and_takes_the_first_click(visit, tmp_path):
+    with visit() as page:
+        page.set_input_files("[required][type=file]", write_table(tmp_path / "t.csv"))
+        page.click("text=Choose the target")
+        page.select_option("[name=target]", "y")
+        page.fill("[name=goal]", "Be brief.")
+        page.press("[name=goal]", "Control+Enter")  # Before the check has come back.
+        shows(page, "there are new warnings")
+        page.click("#task summary")
+        page.fill("[name=encoding]", "utf-9")
+        page.check("[name=no_header]")
+        shows(page, "“Encoding” cannot be")
+        page.go_back()
+        page.go_forward()
+        shows(page, "“Encoding” cannot be")
+        page.fill("[name=encoding]", "")
+        page.uncheck("[name=no_header]")
+        shows(page, "The validation part is too small")
+        assert page.locator(".bad:visible").count() == 0
+        assert page.input_value("[name=target]") + page.input_value("[name=goal]") == "yBe brief."
+        page.fill("[name=hours]", "1:99")
+        page.fill("[name=drop]", "id")
+        page.click("text=Start the run")
+        shows(page, "“Hours” cannot be 1:99")
+
+
+def test_a_reader_who_scrolled_back_or_picked_a_card_keeps_the_place(visit, tmp_path):
+    run = Script(tmp_path / "runs").start().plan().verdict().experiment(1, 0.5)
+    run.plan("The second.").verdict().experiment(2, 0.4).plan("The third.").verdict()
+    run.say("call", speaker="scientist", name="run_experiment", args={"command": "train"})
+    (log := run.folder.record(3) / "log.txt").parent.mkdir()
+    log.write_text("".join(f"epoch {n}\n" for n in range(300)))
+    with looking_live(run.folder), visit("/runs/run") as page:
+        page.eval_on_selector("#log-3 pre", "log => log.scrollTop = 500")
+        seen = page.inner_text("#log-3 pre")
+        log.write_text("".join(f"epoch {n}\n" for n in range(400)))
+        run.say("told", text="A first note.", inbox=1)
+        shows(page, "A first note.")
+        assert page.inner_text("#log-3 pre") == seen
+        page.eval_on_selector("#log-3 pre", "log => log.scrollTop = log.scrollHeight")
+        shows(page, "epoch 399")
+
+        page.click("#overview a[href='#chapter-3']")
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        place = page.locator("#chapter-3").bounding_box()["y"]
+        run.say("told", text="A second note.\n" * 20, inbox=2)
+        shows(page, "A second note.")
+        assert page.locator("#chapter-3").bounding_box()["y"] == place
+
+
 def test_the_page_reconnects_and_misses_nothing(visit, tmp_path):
     run = Script(tmp_path / "runs").start()
     with visit("/runs/run", served) as page:
@@ -186,9 +257,12 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
 
         press(page, "button:text('Approve')")
         page.wait_for_selector("#question:has-text('Second.')")
-        fill(page, "#words", "Why a lower slope?")
+        assert "This is the last round" in page.inner_text("#question")
+        fill(page, "#reply", "Why a lower slope?")
         page.keyboard.press("Control+Enter")
-        press(page, "button:text('Proceed')")
+        page.wait_for_selector("button:text('Proceed')")
+        fill(page, "#reply", "Proceed")
+        page.keyboard.press("Control+Enter")
         page.wait_for_selector("#holdout")
         (folder,) = map(RunFolder, (tmp_path / "runs").glob("table-*"))
         experiments = read_result(folder)["experiments"]
@@ -199,6 +273,8 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
 
         press(page, ".resume summary")
         press(page, "button:text-is('Resume')")
+        page.wait_for_selector("#question:has-text('Third.')")
+        fill(page, "#reply", "Print each epoch.")
         press(page, "button:text('Approve')")
         page.wait_for_selector("#log-3:has-text('epoch-42')")
         assert page.locator("#holdout").count() == 0
@@ -210,10 +286,12 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
         assert "Holdout" not in page.inner_text(".dock")
         fill(page, "#chapter-1 [name=why]", "It leaks.")
         page.keyboard.press("Enter")
+        assert page.locator("[aria-busy]").count() == 0
+        press(page, "button:text('Exclude experiment 1 for good')")
         shows(page, "experiment 2, best")
         page.wait_for_selector("#chapter-1 .exclude:not([aria-busy])", state="attached")
 
     result = read_result(folder)
     assert (result["reason"], result["experiments"][0]["excluded"]) == ("stopped", "It leaks.")
     told = [event["text"] for event in read_events(folder.transcript) if event["kind"] == "told"]
-    assert told == ["--Keep it simple."]
+    assert told == ["Print each epoch.", "--Keep it simple."]

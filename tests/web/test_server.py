@@ -1,57 +1,18 @@
-import html
 import io
 import re
-import time
 import zipfile
 
 import pytest
 from lab import OK, call, write_table
 from report.scripts import Script, dialogue, research
-from starlette.testclient import TestClient
-from web.serving import looking_live
+from web.serving import ORIGIN, Site, looking_live, wait_for_end
 
 from socratic.cli import main
-from socratic.run.folder import RunFolder
-from socratic.run.locks import is_live
 from socratic.run.result import read_result
 from socratic.run.transcript import read_events
-from socratic.web import uploads
+from socratic.web import actions, uploads
 from socratic.web.guard import Access
 from socratic.web.run_list import Tail
-from socratic.web.server import build_app
-
-ORIGIN = "http://127.0.0.1:8399"
-
-
-class Site:
-    """The server, called in this process."""
-
-    def __init__(self, root):
-        self.root, self.access = root, Access()
-        self.client = TestClient(build_app(root, self.access), base_url=ORIGIN)
-
-    def get(self, path, **options):
-        return self.client.get(self.access.link(path), **options)
-
-    def post(self, path, files=(), **form):
-        files = [("files", file) for file in dict(files).items()]
-        return self.client.post(self.access.link(path), data=form, files=files or None)
-
-    def text(self, path):
-        main = self.get(path).text.partition("<main")[2]
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
-
-    def settled(self, reply):
-        """The folder of the run that a form started, once its process has gone."""
-        folder = RunFolder(self.root / re.search(r"/runs/(.*)\?", reply.json()["location"])[1])
-        return wait_for_end(folder)
-
-
-def wait_for_end(folder):
-    deadline = time.monotonic() + 120
-    while is_live(folder) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return folder
 
 
 @pytest.fixture
@@ -203,36 +164,6 @@ def test_an_upload_stays_in_its_folder_and_under_the_limit(tmp_path, monkeypatch
     assert saved.is_relative_to(site.root / ".uploads")
 
 
-def test_a_table_is_checked_without_a_run_or_a_model(site):
-    table = write_table(site.root / "homes.csv").read_text()
-    upload = re.search(r"tables/(\w+)", site.post("/tables", {"homes.csv": table}).text)[1]
-    assert "Choose a column id x y" in site.text(f"/tables/{upload}")
-    good = site.post(f"/check/{upload}", target="y").json()["parts"]["table"]
-    assert "Inferred the metric rmse" in good
-    assert "The validation part is too small" in good
-    bad = site.post(f"/check/{upload}", target="y", metric="auc").json()["parts"]["table"]
-    assert ("notice bad" in bad, "disabled" in bad, "disabled" in good) == (True, True, False)
-    dropped = site.post(f"/check/{upload}", target="y", drop="z").json()["parts"]["table"]
-    assert re.search("notice bad.*&#39;z&#39;", dropped)
-    assert "No runs yet" in site.text("/")
-
-
-def test_the_form_keeps_an_advisor_that_a_variable_names(tmp_path, monkeypatch):
-    monkeypatch.setenv("SOCRATIC_ADVISOR", "adversarial")
-    site = Site(tmp_path)
-    location = site.post("/tables", {"t.csv": "x,y\n1,2\n"}).json()["location"]
-    assert "Socrates is adversarial a model me" in site.text(location.partition("?")[0])
-
-
-def test_a_zipped_task_folder_is_checked_as_a_run_would_take_it(site):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        archive.write(write_table(site.root / "train.csv"), "train.csv")
-        archive.write(write_table(site.root / "t.csv", 9, labelled=False, first=900), "test.csv")
-    upload = re.search(r"tables/(\w+)", site.post("/tables", {"k.zip": packed.getvalue()}).text)[1]
-    assert "Choose a column id x y" in site.text(f"/tables/{upload}")
-    assert "Inferred the metric rmse" in site.post(f"/check/{upload}", target="y").text
-
-
 def test_a_question_with_files_is_asked_answered_and_followed_up(site, lab):
     asks = [call("ask_human", question="Which year?"), call("final_answer", answer="Seven.")]
     lab.serve(model=lambda request: OK if "final_answer" not in str(request["tools"]) else asks[0])
@@ -253,9 +184,9 @@ def test_a_question_with_files_is_asked_answered_and_followed_up(site, lab):
     assert (folder.data / "more.csv").exists()
 
 
-def test_bad_input_comes_back_as_the_command_line_words_it_and_leaves_nothing(site):
-    reply = site.post("/ask", {"a.csv": "a"}, question="Why?", turns="0")
-    assert reply.json()["error"].startswith("--turns (SOCRATIC_TURNS) cannot be")
+def test_bad_input_names_the_forms_field_and_leaves_nothing(site):
+    error = site.post("/ask", {"a.csv": "a"}, question="Why?").json()["error"]
+    assert "“Model”" in error and "--model" not in error
     assert "up to 100,000 bytes" in site.post("/ask", question="a" * 200_000).json()["error"]
     assert site.post("/steer/nothing/run", {"a.csv": "a"}).status_code == 404
     assert [path.name for path in site.root.rglob("*")] == [".uploads"]
@@ -272,3 +203,21 @@ def test_the_command_refuses_a_file_and_an_impossible_port(tmp_path, capsys):
     assert main(["web", str(write_table(tmp_path / "t.csv")), "--no-browser"]) == 2
     assert main(["web", "--port=70000", "--no-browser"]) == 2
     assert re.search("is a file.*\n.*another --port", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("form", [{}, {"experiments": "1"}, {"experiments": "2"}, {"hours": "9"}])
+def test_a_resume_with_a_spent_budget_says_so(site, monkeypatch, form):
+    monkeypatch.setattr(actions, "_launch", lambda *_: "")
+    Script(site.root).start({"experiments": 2}).experiment(1, 0.5).experiment(2, 0.4).end()
+    error = site.post("/steer/resume/run", **form).json()["error"]
+    assert error == "“Experiments” is the total for the run, which has used 2. Give more."
+
+
+def test_a_stopped_dialogue_shows_the_question_that_the_next_words_answer(site, capsys):
+    run = Script(site.root, "dialogue", "Why?").start().say("problem", text="Why?")
+    run.say("question", text="Which year?").end("stopped")
+    assert "Stopped, with a question for you" in site.text("/runs/run")
+    assert re.search(r'id="question".*Which year\?', site.get("/runs/run").text)
+    assert "has moved on" in site.post("/steer/answer/run", text="A follow-up").json()["error"]
+    assert main(["ask", "A follow-up", "--out", str(run.folder.root)]) == 2
+    assert "asked you this: Which year?" in capsys.readouterr().err

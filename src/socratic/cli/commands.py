@@ -22,7 +22,7 @@ from socratic.report.terminal import Terminal
 from socratic.report.text import printable
 from socratic.run.errors import InputError
 from socratic.run.folder import GraphName, RunFolder, user_path
-from socratic.run.result import EXIT_CODES, Result, read_result
+from socratic.run.result import EXIT_CODES, Result, open_question, read_result
 from socratic.run.transcript import read_events
 
 if TYPE_CHECKING:
@@ -66,11 +66,17 @@ def _research(options: Namespace) -> int:
 def _ask(options: Namespace) -> int:
     if not (options.out and RunFolder(user_path(options.out)).manifest.exists()):
         return _start("dialogue", options.question, options)
-    earlier = read_result(RunFolder.open(options.out))
+    folder = RunFolder.open(options.out)
+    earlier = read_result(folder)
     if earlier["graph"] != "dialogue" or earlier["reason"] in (None, "error"):
         raise InputError(
             f"{options.out} holds a run that is not a finished dialogue. Go on with it by "
             "`socratic resume` (with --answer if it waits), or choose another --out."
+        )
+    if question := open_question(read_events(folder.transcript)):
+        raise InputError(
+            f"{options.out} was stopped while it asked you this: {question}\n"
+            "Answer it first, with `socratic resume` and --answer."
         )
     follow_up = {"run": options.out, "answer": options.question, "out": None}
     return _resume(Namespace(**vars(options) | follow_up))

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from socratic.report import wording
@@ -60,7 +60,7 @@ def _hours(count: float) -> str:
 class Status:
     """Another thread reads this while events arrive, so a field is replaced and never mutated."""
 
-    def __init__(self) -> None:
+    def __init__(self, events: Iterable[Event] = ()) -> None:
         self.start: Event = {}
         self.turn = 0
         self.doing = "Starting"
@@ -69,8 +69,9 @@ class Status:
         self._usage: dict[str, Any] = {}  # By role.
         self._seconds = 0.0  # The run's running time at its latest event,
         self._since = time.monotonic()  # and when that event arrived here.
+        self.catch_up(events)
 
-    def catch_up(self, events: list[Event]) -> None:
+    def catch_up(self, events: Iterable[Event]) -> None:
         for event in events:
             self.update(event)
 
@@ -92,6 +93,11 @@ class Status:
                 role = event["role"]
                 self._usage = self._usage | {role: add_usage(self._usage.get(role), event)}
         self.doing = self._doing_after(event) or self.doing
+
+    def budgets(self, result: Result) -> dict[str, Budget]:
+        found = budgets(result, self.start.get("settings", {}), self.turn)
+        del found["turns" if result["graph"] == "research" else "experiments"]
+        return found
 
     def activity(self) -> str:
         return f"{duration(int(time.monotonic() - self._since))} · {one_line(self.doing)}"

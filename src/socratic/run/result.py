@@ -77,6 +77,12 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
     }
 
 
+def open_question(events: list[Event]) -> str | None:
+    """The question that has had no reply. A run that was stopped while it waited still has one."""
+    last = _last(events, "question", "reply", "problem")
+    return str(last["text"]) if last.get("kind") == "question" else None
+
+
 def _alone(best: dict[str, Any]) -> dict[str, Any]:
     scores = {key: best[key] for key in ("validation", "holdout", "holdout_interval")}
     return {"experiments": {str(best["id"]): 1.0}, **scores}

@@ -14,20 +14,22 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from socratic.agents import demo
+from socratic.report.status import Budget, Status
 from socratic.report.text import printable
 from socratic.run.errors import InputError
 from socratic.run.folder import GraphName, RunFolder, new_run_name
 from socratic.run.keys import redact
 from socratic.run.result import summarize
-from socratic.run.settings import Settings, flag
+from socratic.run.settings import Settings
 from socratic.web import uploads
+from socratic.web.fields import LABELS, TASK_FIELDS, amount, flags_in
 from socratic.web.run_list import open_run, stamp, tail_of
 from socratic.web.run_view import question_id
-from socratic.web.table_form import TASK_FIELDS, task_path
 
-Reply = dict[str, Any]  # A `message` to show, a `location` to go to, or new `parts` of the page.
+# A `message` or an `error` to show, a `location` to go to, a `page` to update from, or a `file`.
+Reply = dict[str, Any]
 
-_RUN_FIELDS = ("model", "base_url", "hours", "max_cost")
+_RUN_FIELDS = ("model", "base_url", "hours", "max_tokens", "max_cost")
 _RESEARCH_FIELDS = (*TASK_FIELDS, "goal", "experiments", "workers", "advisor", "on_deadlock")
 _BUDGETS = ("experiments", "turns", "hours", "max_tokens", "max_cost")
 _PATIENCE = 20  # Seconds. Delivering again can take as long as an experiment.
@@ -49,8 +51,7 @@ class Form(NamedTuple):
         return self.fields[name]
 
     def flags(self, *names: str) -> list[str]:
-        """These settings, where the form gives them. Joined by `=`, no value is read as a flag."""
-        return [f"{flag(name)}={self.fields[name]}" for name in names if self.fields.get(name)]
+        return flags_in(self.fields, names)
 
     def file_flags(self) -> list[str]:
         return [f"--file={file}" for file in self.files]
@@ -71,37 +72,83 @@ def start_question(form: Form) -> Reply:
 
 
 def upload_table(form: Form) -> Reply:
-    task_path(form.files)  # It refuses files that are no task.
+    if not form.files:
+        raise InputError("Choose a table to upload.")
+    if any(file.name.lower() == "task.toml" for file in form.files):
+        raise InputError("A task.toml can name commands to run. Start such a task in a terminal.")
     return {"location": f"/tables/{uploads.id_of(form.files)}"}
 
 
+def check_table(form: Form) -> Reply:
+    from socratic.web import table_form  # Late, since reading tables is slow to import.
+
+    return {"page": table_form.check(form.root, form.fields).page()}
+
+
 def start_research(form: Form) -> Reply:
-    task = str(task_path(uploads.saved(form.root, form.fields["upload"])))
-    if not form.fields.get("target"):
-        raise InputError("Choose the column to predict.")
-    options = form.flags(*_RUN_FIELDS, *_RESEARCH_FIELDS)
+    """Start a run, unless its task has an error, or warnings that the page has not shown."""
+    from socratic.web import table_form
+
+    checked = table_form.check(form.root, form.fields)
+    if not checked.task:
+        return {"page": checked.page(), "error": checked.error or "Choose the column to predict."}
+    if checked.warnings_id not in ("", form.fields.get("warnings")):
+        again = "Nothing has started, since there are new warnings above. Read them, then start."
+        return {"page": checked.page(), "error": again}
+    options = flags_in(checked.chosen, (*_RUN_FIELDS, *_RESEARCH_FIELDS))
     if "no_header" in form.fields:
         options.append("--no-header")
-    return _start(form.root / new_run_name("research", task), "research", [*options, "--", task])
+    out = form.root / new_run_name("research", str(checked.source))
+    return _start(out, "research", [*options, "--", str(checked.source)])
 
 
 def answer(form: Form) -> Reply:
     """A reply to the open question, or with none open a dialogue's follow-up."""
-    run = form.run()
-    events = tail_of(run.transcript).events()
-    if form.fields.get("question", "") != question_id(summarize(run, events), events):
+    run, choice = form.run(), form.fields.get("choice")
+    if form.fields.get("question", "") != question_id(tail_of(run.transcript).events()):
         raise InputError("The run has moved on since this question. Nothing was sent.")
-    text = form.fields.get("choice") or form.required("text")
-    options = [f"--answer={text}", *form.flags("turns"), *form.file_flags()]
-    _launch(run, "resume", [*options, "--", str(run.root)])
+    options = [f"--answer={choice or form.required('text')}", *form.flags("turns")]
+    if choice and form.fields.get("text"):  # First, so that the agents' next request has it.
+        tell(form)
+    _launch(run, "resume", [*options, *form.file_flags(), "--", str(run.root)])
     return {"message": ""}
 
 
 def resume(form: Form) -> Reply:
-    run = form.run()
-    if _launch(run, "resume", [*form.flags(*_BUDGETS, "model"), "--", str(run.root)]) is not None:
-        raise InputError("The run has nothing more to do. Raise a budget to go on.")
-    return {"message": ""}
+    run, options = form.run(), form.flags(*_BUDGETS, "model")
+    events = tail_of(run.transcript).events()
+    result = summarize(run, events)
+    budgets = Status(events).budgets(result)
+    for reason, budget in budgets.items():
+        if typed := form.fields.get(budget.setting):
+            if amount(budget.setting, typed) <= (budget.used or 0):
+                raise _spent(budget)
+        elif options and reason == result["reason"]:
+            raise _spent(budget)
+    if _launch(run, "resume", [*options, "--", str(run.root)]) is None:
+        return {"message": ""}
+    if result["reason"] in budgets:
+        raise _spent(budgets[result["reason"]])
+    raise InputError("The run has nothing more to do. Raise a budget, or send a note, to go on.")
+
+
+def _spent(budget: Budget) -> InputError:
+    label, used = LABELS[budget.setting], budget.spell(budget.used or 0)
+    return InputError(f"“{label}” is the total for the run, which has used {used}. Give more.")
+
+
+def predict(form: Form) -> Reply:
+    """Predict a table's rows. Several files are a folder with test.* and newer side tables."""
+    if not form.files:
+        raise InputError("Choose a table to predict.")
+    folder = form.files[0].parent
+    rows = form.files[0] if len(form.files) == 1 else folder
+    out = folder.with_name("predictions.csv")
+    arguments = ["predict", f"--out={out}", *form.flags("encoding"), "--", str(form.run().root)]
+    notes = _run_command([*arguments, str(rows)], until=lambda: False)
+    file = {"name": f"{rows.stem}-predictions.csv", "text": out.read_bytes().decode()}
+    uploads.discard(form.files)
+    return {"file": file, "message": (notes or "").replace("socratic: ", "")}
 
 
 def tell(form: Form) -> Reply:
@@ -172,9 +219,9 @@ def _run_command(
             time.sleep(0.05)
         # A run that ends as failed or waiting exits with a code too, but its page says why.
         if process.returncode and (complaint := _text(errors)):
-            _, found, message = complaint.partition("socratic: ")
+            _, found, message = complaint.rpartition("socratic: ")
             raise InputError(message if found else complaint.splitlines()[-1])
-        return _text(output)
+        return _text(output) or _text(errors)
 
 
 def _text(file: IO[bytes]) -> str:

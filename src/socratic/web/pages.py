@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from socratic.report.html import environment
 from socratic.run.keys import known_keys, redact
+from socratic.web.fields import in_form_words
 
 Page = tuple[str, dict[str, Any]]  # A template, and its values.
 
@@ -25,6 +26,7 @@ _PART = Markup('<div id="part-{}" data-part>{}</div>')
 def _pages() -> jinja2.Environment:
     pages = environment(_TEMPLATES)
     pages.globals.update(script=Markup((_TEMPLATES / "page.js").read_text("utf-8")), live=True)
+    pages.filters["in_form_words"] = in_form_words
     return pages
 
 

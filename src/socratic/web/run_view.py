@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from socratic.report.page import template_values
-from socratic.report.status import Status, budgets
+from socratic.report.status import Status
 from socratic.report.text import as_displayed
 from socratic.run.diffs import read_both_ends
 from socratic.run.locks import is_live
-from socratic.run.result import Result, latest_experiments, summarize
+from socratic.run.result import Result, latest_experiments, open_question, summarize
 from socratic.run.transcript import Event
 from socratic.web.downloads import available
 from socratic.web.pages import Page
@@ -45,15 +45,13 @@ class RunView:
         running = result["status"] == "running"
         since = int(time.time() - events[-1]["time"]) if running and events else 0
         now = result | {"seconds": result["seconds"] + since}
-        meters = budgets(now, status.start.get("settings", {}), status.turn)
-        del meters["turns" if result["graph"] == "research" else "experiments"]
+        meters = status.budgets(now)
         logs = {number: self._log_end(number) for number in self._running_experiments()}
         changing = {"since": since, "budgets": meters, "logs": logs}
         return f"{result['graph']}.html", self._values | changing
 
     def _from_transcript(self, events: list[Event]) -> dict[str, Any]:
-        result, status = summarize(self._folder, events, live=self._live), Status()
-        status.catch_up(events)
+        result, status = summarize(self._folder, events, live=self._live), Status(events)
         values = template_values(self._folder, events, result)
         plans = values.get("shown_plans", [])
         self._first_plan = self._first_plan or max(len(plans) - _PLANS_AT_A_TIME, 0) + 1
@@ -64,7 +62,8 @@ class RunView:
             "shown_plans": [index for index in plans if self._shows_plan(index)],
             "status": status,
             "wanted": _wanted(result, events),
-            "question_id": question_id(result, events),
+            "question": values["hide"](open_question(events) or ""),
+            "question_id": question_id(events),
             "downloads": available(self._folder, result),
         }
 
@@ -91,20 +90,20 @@ class RunView:
         return "\n".join(self._values["hide"](as_displayed(text)).split("\n")[-_LOG_LINES:])
 
 
-def question_id(result: Result, events: list[Event]) -> str:
+def question_id(events: list[Event]) -> str:
     """Tells one question from the next, so that a late answer cannot approve another plan."""
-    if result["status"] != "waiting":
+    if open_question(events) is None:
         return ""
     return str(sum(event["kind"] == "question" for event in events))
 
 
-def _wanted(result: Result, events: list[Event]) -> str:
-    """What the person's next words would be: a `note`, a `follow-up`, or one of `_ASKED_AFTER`."""
-    if result["status"] != "waiting":
-        over = result["graph"] == "dialogue" and result["reason"] not in (None, "error")
-        return "follow-up" if over else "note"
-    causes = (event["kind"] for event in reversed(events) if event["kind"] in _ASKED_AFTER)
-    return _ASKED_AFTER[next(causes, "call")]
+def _wanted(result: Result, events: list[Event]) -> str | None:
+    """What the run would take from the person besides a note: a `follow-up`, or an answer."""
+    is_dialogue, has_ended = result["graph"] == "dialogue", result["reason"] not in (None, "error")
+    if result["status"] == "waiting" or (is_dialogue and has_ended and open_question(events)):
+        causes = (event["kind"] for event in reversed(events) if event["kind"] in _ASKED_AFTER)
+        return _ASKED_AFTER[next(causes, "call")]
+    return "follow-up" if is_dialogue and has_ended else None
 
 
 def _may_have_experiment_running(events: list[Event]) -> bool:

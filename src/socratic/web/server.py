@@ -29,7 +29,7 @@ from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder
 from socratic.run.keys import redact
 from socratic.run.settings import DEFAULT_MAX_COST, Settings
-from socratic.web import actions, run_list, table_form, uploads
+from socratic.web import actions, fields, run_list, uploads
 from socratic.web.actions import Form, Reply
 from socratic.web.downloads import download
 from socratic.web.guard import Access, guarded
@@ -82,8 +82,9 @@ def build_app(root: Path, access: Access) -> ASGIApp:
         site.post("/demo", actions.start_demo),
         site.post("/ask", actions.start_question),
         site.post("/tables", actions.upload_table),
-        site.post("/check/{upload}", site.check_table),
+        site.post("/check/{upload}", actions.check_table),
         site.post("/research/{upload}", actions.start_research),
+        site.post("/predict/{run:path}", actions.predict),
         site.post("/steer/answer/{run:path}", actions.answer),
         site.post("/steer/resume/{run:path}", actions.resume),
         site.post("/steer/tell/{run:path}", actions.tell),
@@ -103,6 +104,7 @@ class _Site:
         self._shared = {
             "link": access.link,
             "wording": wording,
+            "labels": fields.LABELS,
             "folder_name": root.name,
             "defaults": Settings(),
             "default_max_cost": DEFAULT_MAX_COST,
@@ -122,12 +124,8 @@ class _Site:
         return self._live_page(request, view.page, _RUN_INTERVAL)
 
     def table(self, request: Request) -> Response:
-        values = table_form.check(self._root, request.path_params)
-        return HTMLResponse(render("table.html", self._shared | values))
-
-    def check_table(self, form: Form) -> Reply:
-        values = table_form.check(self._root, form.fields)
-        return {"parts": Updates().changed_parts("table.html", self._shared | values)}
+        template, values = actions.check_table(Form(self._root, request.path_params, []))["page"]
+        return HTMLResponse(render(template, self._shared | values))
 
     def download(self, request: Request) -> Response:
         folder = run_list.open_run(self._root, request.path_params["run"])
@@ -141,16 +139,21 @@ class _Site:
         elif not isinstance(error, InputError):
             message, status = f"{type(error).__name__}: {message}", 500
         if posted:
-            return JSONResponse({"error": message}, status)
+            return JSONResponse({"error": fields.in_form_words(message)}, status)
         values = {"message": message, "status": status}
         return HTMLResponse(render("error.html", self._shared | values), status)
 
     def post(self, address: str, act: Callable[[Form], Reply]) -> Route:
-        def handle(fields: dict[str, str], sent: list[UploadFile]) -> Response:
+        def handle(texts: dict[str, str], sent: list[UploadFile]) -> Response:
             with uploads.saving(self._root, sent) as files:
-                reply = act(Form(self._root, fields, files))
+                reply = act(Form(self._root, texts, files))
             if "location" in reply:
                 reply["location"] = self._link(reply["location"])
+            if "page" in reply:
+                template, values = reply.pop("page")
+                reply["parts"] = Updates().changed_parts(template, self._shared | values)
+            for key in reply.keys() & {"message", "error"}:
+                reply[key] = fields.in_form_words(printable(redact(reply[key])))
             return JSONResponse(reply)
 
         async def endpoint(request: Request) -> Response:

@@ -13,7 +13,10 @@ from socratic.run.errors import InputError
 
 MOST_BYTES = 500_000_000  # Of one request.
 MOST_FILES = 100
-_FOLDER = ".uploads"
+
+
+def home(root: Path) -> Path:
+    return root / ".uploads"
 
 
 @contextmanager
@@ -25,7 +28,7 @@ def saving(root: Path, uploads: list[UploadFile]) -> Iterator[list[Path]]:
             raise InputError(f"A file cannot be called {name!r}. Rename it.")
         if names.count(name) > 1:
             raise InputError(f"Two files are called {name}. Rename one of them.")
-    folder = root / _FOLDER / secrets.token_hex(8) / "tables"
+    folder = home(root) / secrets.token_hex(8) / "tables"
     try:
         for name, upload in zip(names, uploads, strict=True):
             folder.mkdir(parents=True, exist_ok=True)
@@ -37,12 +40,16 @@ def saving(root: Path, uploads: list[UploadFile]) -> Iterator[list[Path]]:
         raise
 
 
+def discard(files: list[Path]) -> None:
+    shutil.rmtree(files[0].parents[1], ignore_errors=True)
+
+
 def id_of(files: list[Path]) -> str:
     return files[0].parents[1].name
 
 
 def saved(root: Path, upload_id: str) -> list[Path]:
     known = re.fullmatch("[0-9a-f]+", upload_id)
-    if not (files := known and sorted((root / _FOLDER / upload_id).glob("*/*"))):
+    if not (files := known and sorted((home(root) / upload_id).glob("tables/*"))):
         raise InputError("These files are no longer here. Upload them again.")
     return files

@@ -90,7 +90,7 @@ class Person(Advisor):
 
     def advise(self, state: ResearchState, context: ReviewContext) -> Verdict:
         if (reply := state.get("reply")) is None:
-            asking = prompt("human_advisor", review=state["review"], rounds=context.settings.rounds)
+            asking = prompt("human_advisor", review=state["review"], settings=context.settings)
             return Verdict("ask the person", asking)
         memory: list[Entry] = [{"speaker": "socrates", "text": reply}] if reply else []
         if verdict.is_confirmed(APPROVED, reply) or re.fullmatch(r"approved?[^\w?]*", reply, re.I):

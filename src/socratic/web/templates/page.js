@@ -11,10 +11,14 @@ let source, retry, checking, wantedPlan;
 
 const OWN_ATTRIBUTES = ["aria-busy", "readonly"];
 const touched = new WeakSet();
-const keyOf = (element) => element.id || `${element.tagName} ${element.getAttribute("name") ?? element.classList[0]}`;
+const heldBack = new WeakMap();
+const keyOf = (element) => element.id
+  || `${element.tagName} ${element.getAttribute("name") ?? element.getAttribute("value") ?? element.classList[0]}`;
 
 function updateElement(old, fresh) {
   if (old.matches("[data-part], output") || old.isEqualNode(fresh)) return;
+  // A log loses its first lines as it grows, so it stands still while its reader is scrolled back.
+  if (old.matches("pre[data-follow]") && !atEnd(old)) return heldBack.set(old, fresh);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (value === old.getAttribute(name) || OWN_ATTRIBUTES.includes(name)) continue;
@@ -42,10 +46,20 @@ function updateChildren(old, fresh) {
 const atEnd = (box, slack = 0) => box.scrollHeight - box.scrollTop - box.clientHeight < 24 + slack;
 const logs = () => [...document.querySelectorAll("pre[data-follow]")];
 
+// What a reader is looking at: the card that a link led to, or else the first one in view.
+function cardInView() {
+  const inView = (card) => card.getBoundingClientRect().bottom > 100 && card.getBoundingClientRect().top < innerHeight;
+  const picked = document.getElementById(location.hash.slice(1));
+  if (picked?.matches("article") && inView(picked)) return { card: picked, isPicked: true };
+  return { card: [...document.querySelectorAll("article, .by-speaker, .running-log")].find(inView) };
+}
+
 function showParts(parts) {
-  // A reader at the end of the conversation or of a log stays at its end.
-  const follows = live?.matches("main") && atEnd(page) && (page.scrollTop > 0 || sideBySide.matches);
+  // A reader at the end of the conversation or of a log stays at its end. Any other keeps the place.
   const scrolledBack = logs().filter((log) => !atEnd(log));
+  const { card, isPicked } = scrolledBack.length ? { card: scrolledBack[0], isPicked: true } : cardInView();
+  const top = card?.getBoundingClientRect().top;
+  const follows = live?.matches("main") && !isPicked && atEnd(page) && (page.scrollTop > 0 || sideBySide.matches);
   for (const [name, html] of Object.entries(parts)) {
     const template = document.createElement("template");
     template.innerHTML = html;
@@ -53,10 +67,19 @@ function showParts(parts) {
   }
   for (const log of logs()) if (!scrolledBack.includes(log)) log.scrollTop = log.scrollHeight;
   document.title = document.querySelector("[data-page-title]")?.dataset.pageTitle ?? document.title;
+  showUnsent();
   if (wantedPlan && document.getElementById(wantedPlan)) {
     document.getElementById(wantedPlan).scrollIntoView();
     wantedPlan = null;
   } else if (follows) page.scrollTop = page.scrollHeight;
+  else if (card?.isConnected && page.scrollTop > 0) page.scrollTop += card.getBoundingClientRect().top - top;
+}
+
+function catchUpLog({ target: log }) {
+  if (!heldBack.has(log) || !atEnd(log)) return;
+  updateElement(log, heldBack.get(log));
+  heldBack.delete(log);
+  log.scrollTop = log.scrollHeight;
 }
 
 function stayAtEndAsDockGrows(dock) {
@@ -102,6 +125,40 @@ function fetchEarlierPlan() {
   connect();
 }
 
+// Drafts. What is entered in a form with an id outlasts a reload and Back, in this tab.
+
+const readDrafts = () => JSON.parse(sessionStorage.getItem(location.pathname) ?? "{}");
+const idOf = (form) => form?.getAttribute("id"); // `form.id` would be a field of that name.
+
+function setDraft(id, draft) {
+  if (id) sessionStorage.setItem(location.pathname, JSON.stringify({ ...readDrafts(), [id]: draft }));
+}
+
+function saveDraft(field) {
+  if (field.type === "file") return;
+  const value = field.type === "checkbox" ? field.checked : field.value;
+  setDraft(idOf(field.form), { ...readDrafts()[idOf(field.form)], [field.name]: value });
+}
+
+function restoreDraft(form, draft) {
+  for (const [name, value] of Object.entries(draft)) {
+    const field = form.elements.namedItem(name);
+    if (field?.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value, value));
+    if (field) field[field.type === "checkbox" ? "checked" : "value"] = value;
+    if (field && value) field.closest("details")?.setAttribute("open", "");
+  }
+  if (form.dataset.check) checkTask(form);
+}
+
+// The draft for a question that has gone is shown, so that it is neither lost nor sent to the next.
+function showUnsent() {
+  for (const [id, draft] of Object.entries(readDrafts())) {
+    if (document.getElementById(id)) continue;
+    if (draft.text?.trim()) document.getElementById("unsent").textContent = `The run has moved on, so this was not sent:\n${draft.text}`;
+    setDraft(id, undefined);
+  }
+}
+
 // Forms.
 
 async function post(address, body, signal) {
@@ -113,7 +170,7 @@ async function post(address, body, signal) {
 function tooLarge(form) {
   const input = form.querySelector("[data-limit]");
   const size = [...(input?.files ?? [])].reduce((sum, file) => sum + file.size, 0);
-  return input && size > input.dataset.limit && { error: `The limit is ${input.dataset.limit / 1e6} MB in all. Start a larger task in a terminal.` };
+  return input && size > input.dataset.limit && { error: `The limit is ${input.dataset.limit / 1e6} MB in all. Use a terminal for more.` };
 }
 
 const unreachable = () => ({ error: "The server does not answer. What you typed is kept." });
@@ -124,56 +181,92 @@ function showReply(form, reply) {
   output.textContent = reply.error ?? reply.message ?? "";
   const text = output.firstChild;
   if (reply.message && !form.ariaBusy && form.closest(".dock")) setTimeout(() => text.remove(), 8000);
+  if (reply.parts) showParts(reply.parts);
+  if (reply.file) offerFile(output, reply.file);
 }
 
-document.addEventListener("submit", async (event) => {
+function offerFile(output, { name, text }) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
+  link.download = name;
+  link.textContent = `↓ ${name}`;
+  output.prepend(link, `\n${text.split("\n", 4).join("\n")}\n`);
+  link.click();
+}
+
+function setBusy(form, busy) {
+  form.ariaBusy = busy ? "true" : null;
+  for (const text of form.querySelectorAll("textarea")) text.readOnly = busy;
+}
+
+async function send(event) {
   event.preventDefault();
   const [form, button] = [event.target, event.submitter];
-  if (form.ariaBusy || checking) return;
-  const texts = form.querySelectorAll("textarea");
+  if (form.ariaBusy) return;
   const address = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  form.ariaBusy = "true";
-  texts.forEach((text) => (text.readOnly = true));
+  const draft = readDrafts()[idOf(form)];
+  setDraft(idOf(form), undefined); // The question may go before the reply comes.
+  stopChecking(form); // The server checks a task before it starts a run.
+  setBusy(form, true);
   showReply(form, { message: "Working…" });
   const reply = tooLarge(form) || await post(address, new FormData(form, button)).catch(unreachable);
-  form.ariaBusy = null;
-  texts.forEach((text) => (text.readOnly = false));
+  setBusy(form, false);
+  if (reply.error || form.dataset.check) setDraft(idOf(form), draft);
+  else form.reset();
   showReply(form, reply);
+  showUnsent();
   if (reply.location) location.assign(reply.location);
-  else if (!reply.error && button?.name !== "choice") form.reset();
-});
+}
 
-document.addEventListener("change", async (event) => {
-  const address = event.target.closest("[data-check]")?.dataset.check;
-  if (!address) return;
-  const form = event.target.form;
+function stopChecking(form) {
   checking?.abort();
+  form.classList.remove("checking");
+}
+
+async function checkTask(form) {
+  stopChecking(form);
   const { signal } = (checking = new AbortController());
   form.classList.add("checking");
   await new Promise((done) => setTimeout(done, 250)); // Arrow keys pass through many choices.
-  const reply = await post(address, new FormData(form), signal).catch(unreachable);
+  const reply = await post(form.dataset.check, new FormData(form), signal).catch(unreachable);
   if (signal.aborted) return;
-  checking = null;
-  form.classList.remove("checking");
+  stopChecking(form);
   showReply(form, reply);
-  if (reply.parts) showParts(reply.parts);
-});
+}
 
-document.addEventListener("keydown", (event) => {
-  // Enter in a task's field must check it, and not start a run whose warnings were never shown.
-  if (event.key === "Enter" && event.target.matches("[data-check] input")) {
+function onInput(event) {
+  saveDraft(event.target);
+  event.target.form.querySelector("output.bad")?.replaceChildren(); // It was about the earlier entry.
+}
+
+function onChange({ target: field }) {
+  if (field.closest("[data-task]")) checkTask(field.form);
+  if (field.type === "file" && field.files.length && field.closest("[data-send-files]")) field.form.requestSubmit();
+}
+
+function onEnter(event) {
+  const field = event.target;
+  if (event.key !== "Enter") return;
+  if (field.matches(":is([data-task], [data-button-only]) input")) {
     event.preventDefault();
-    event.target.dispatchEvent(new Event("change", { bubbles: true }));
-  }
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.matches("textarea")) {
-    event.target.form.requestSubmit();
-  }
-});
+    onChange(event);
+  } else if ((event.ctrlKey || event.metaKey) && field.matches("textarea")) field.form.requestSubmit();
+}
 
-document.addEventListener("click", (event) => {
+function onClick(event) {
   const summary = event.target.closest("summary");
   if (summary) touched.add(summary.parentElement);
-});
+}
+
+document.addEventListener("submit", send);
+document.addEventListener("input", onInput);
+document.addEventListener("change", onChange);
+document.addEventListener("keydown", onEnter);
+document.addEventListener("click", onClick);
+document.addEventListener("scroll", catchUpLog, true);
+
+showUnsent();
+for (const [id, draft] of Object.entries(readDrafts())) restoreDraft(document.getElementById(id), draft);
 
 if (live) {
   for (const log of logs()) log.scrollTop = log.scrollHeight;
