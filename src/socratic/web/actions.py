@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -20,7 +20,6 @@ from socratic.run.errors import InputError
 from socratic.run.folder import GraphName, RunFolder, new_run_name
 from socratic.run.keys import redact
 from socratic.run.result import summarize
-from socratic.run.settings import Settings
 from socratic.web import uploads
 from socratic.web.fields import LABELS, TASK_FIELDS, amount, flags_in
 from socratic.web.run_list import open_run, stamp, tail_of
@@ -59,10 +58,12 @@ class Form(NamedTuple):
 
 def start_demo(form: Form) -> Reply:
     graph: GraphName = "dialogue" if form.fields.get("graph") == "dialogue" else "research"
-    # An empty variable hides that of `.env`. With a model named there, the demo would cost money.
-    unset = {f"SOCRATIC_{name.upper()}": "" for name in Settings.model_fields}
     options = ["--dialogue"] if graph == "dialogue" else []
-    return _start(form.root / new_run_name(graph, demo.SUBJECTS[graph]), "demo", options, unset)
+    # Away from `.env` and the user's variables: with a model named there, it would cost money.
+    uploads.home(form.root).mkdir(parents=True, exist_ok=True)
+    variables = {name: text for name, text in os.environ.items() if "SOCRATIC_" not in name}
+    out = form.root / new_run_name(graph, demo.SUBJECTS[graph])
+    return _start(out, "demo", options, env=variables, cwd=uploads.home(form.root))
 
 
 def start_question(form: Form) -> Reply:
@@ -167,18 +168,14 @@ def stop(form: Form) -> Reply:
     return reply if reply == _UNDER_WAY else {"message": ""}  # The page itself shows the result.
 
 
-def _start(
-    out: Path, command: str, options: list[str], variables: Mapping[str, str] | None = None
-) -> Reply:
-    printed = _launch(RunFolder(out), command, [f"--out={out}", *options], variables)
+def _start(out: Path, command: str, options: list[str], **popen: Any) -> Reply:
+    printed = _launch(RunFolder(out), command, [f"--out={out}", *options], **popen)
     if printed is not None:
         raise InputError(printed or "The run's process ended before the run began.")
     return {"location": f"/runs/{out.name}"}
 
 
-def _launch(
-    run: RunFolder, command: str, options: list[str], variables: Mapping[str, str] | None = None
-) -> str | None:
+def _launch(run: RunFolder, command: str, options: list[str], **popen: Any) -> str | None:
     """None once the run has written an event, or else what the command printed."""
     before = stamp(run.transcript)
 
@@ -186,7 +183,7 @@ def _launch(
         """Bad input is refused before the first event."""
         return stamp(run.transcript) != before
 
-    printed = _run_command([command, "--quiet", *options], has_begun, variables)
+    printed = _run_command([command, "--quiet", *options], has_begun, **popen)
     return None if has_begun() else printed
 
 
@@ -196,9 +193,7 @@ def _steer(*arguments: str) -> Reply:
     return _UNDER_WAY if printed is None else {"message": printed}
 
 
-def _run_command(
-    arguments: list[str], until: Callable[[], bool], variables: Mapping[str, str] | None = None
-) -> str | None:
+def _run_command(arguments: list[str], until: Callable[[], bool], **popen: Any) -> str | None:
     """What `socratic ARGUMENTS` printed, or None if it is still going once `until` holds."""
     for argument in arguments:
         if "\0" in argument or len(os.fsencode(argument)) > _LONGEST_TEXT:
@@ -209,8 +204,8 @@ def _run_command(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=errors,
-            env={**os.environ, **(variables or {})},
             start_new_session=True,
+            **popen,
         )
         threading.Thread(target=process.wait, daemon=True).start()
         while process.returncode is None:
