@@ -13,6 +13,7 @@ from socratic.tasks.reading import reading
 from socratic.tasks.reading.dates import read_times
 from socratic.tasks.reading.reading import read_table
 from socratic.tasks.scoring.score import constant_scores
+from socratic.tasks.sealing.labels import class_indexes
 
 ROWS = [row | {name: str(float(row[name])) for name in ("size", "price")} for row in homes(40)]
 TYPED = [row | {name: float(row[name]) for name in ("size", "price")} for row in ROWS]
@@ -185,7 +186,7 @@ def test_json_lines_may_have_different_keys(tmp_path):
         ("a,b,c\n1,2,3\n1,2,3\n4,5", "t.csv", "Line 4 .* 2 cells"),
         ('a,b\n1,2\n1,"x\n2,y\n3,z\n4,w\n', "t.csv", "Line 3 .* opens a quote"),
         ("a,a\n1,2\n", "t.csv", "2 columns named 'a'"),
-        (b"\x89PNG\0\0\0\r" + bytes(range(256)), "t.csv", "not .* text"),
+        (b"\x89PNG\0\0\0\r" + bytes(range(256)), "t.csv", "is a picture"),
         ("a,b\n1,2\n".encode("utf-16-le"), "t.csv", "zero byte.* --encoding"),
         ("a,b\n東京、,1\n".encode("cp932"), "t.csv", "not UTF-8 .* --encoding"),
         ("a   b   c\n1   x   2\n2       3\n3   y   4\n", "t.txt", "Line 3 .* spaces align"),
@@ -214,6 +215,54 @@ def test_a_target_of_amounts_becomes_plain_numbers(tmp_path, spell):
     rows = [row | {"price": spell(float(row["price"]))} for row in homes()]
     for row in run_rows(tmp_path, rows, target="price").table("train"):
         assert row["price"] == homes()[int(row["id"]) - 1]["price"]
+
+
+def targets(tmp_path, cells, **settings):
+    """What the Scientist gets for each cell of a target."""
+    rows = [{"n": n, "y": cells[n % len(cells)]} for n in range(200)]
+    train = run_rows(tmp_path, rows, target="y", **settings).table("train")
+    return {cells[int(row["n"]) % len(cells)]: row["y"] for row in train}
+
+
+@pytest.mark.parametrize(
+    "amounts",
+    [
+        {" $(1,250.00)": "-1250.00", " $ -   ": "0", " $3,000.50 ": "3000.50", "($2.00)": "-2.00"},
+        {"-1.250,50 €": "-1250.50", " - € ": "0", "7,25- €": "-7.25"},
+        {"2%": "2", "12.5 %": "12.5", "0": "0"},
+    ],
+)
+def test_a_target_in_an_accounting_format_is_read(tmp_path, amounts):
+    assert targets(tmp_path, list(amounts), metric="mae") == amounts
+
+
+@pytest.mark.parametrize(
+    ("cells", "metric"),
+    [(["2%", "0.02"], "mae"), (["$2", "3 €"], "mae"), (["3.1", "3.10", "3.9"], "accuracy")],
+)
+def test_target_values_that_would_be_confused_are_named(tmp_path, cells, metric):
+    with pytest.raises(InputError, match=re.escape(f"{cells[0]!r}, {cells[1]!r}")):
+        targets(tmp_path, cells, metric=metric)
+
+
+@pytest.mark.parametrize(
+    ("cells", "merged"),
+    [
+        (["AA", "Aa", "aa"], {}),
+        (["AA"] * 16 + ["Aa"] * 3 + ["aa"], {}),
+        (["v3.1", "3.1", "3.10"], {}),
+        (["Yes", "Yes", "yes", "No"], {"yes": "Yes"}),
+        (["Cat"] * 12 + ["cat", "Dog", "Dog", "Dog "], {"cat": "Cat", "Dog ": "Dog"}),
+        (["1", "1", "1.0", "2"], {"1.0": "1"}),
+    ],
+)
+def test_similar_labels_merge_only_where_one_is_a_slip(tmp_path, cells, merged):
+    assert targets(tmp_path, cells, metric="accuracy") == {c: merged.get(c, c) for c in cells}
+
+
+def test_classes_that_differ_in_case_are_scored_apart():
+    found = class_indexes(["aa", "AA", " Aa", "aA", "BB", "1.0"], ["AA", "Aa", "aa", "bb", "1"])
+    assert found.tolist() == [2, 0, 1, -1, 3, 4]
 
 
 def test_a_target_whose_mark_is_in_doubt_is_refused(tmp_path):

@@ -48,6 +48,54 @@ def test_one_western_word_is_read_wherever_it_stands(tmp_path, word, encoding):
         assert [repr(word) in line for line in table.warnings] == [True] * (encoding == "cp1252")
 
 
+def labelled_in(tmp_path, encoding, labels, name="sold"):
+    rows = [row | {"city": "Ames", name: labels[n % 2]} for n, row in enumerate(homes())]
+    if name == "id":
+        rows = [row | {"id": f"{row['id']}-{n}"} for n, row in enumerate(rows)]
+    return save(tmp_path / "table.csv", rows, encoding)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels", "name"),
+    [
+        ("cp1253", ["ναι", "όχι"], "sold"),
+        ("cp1250", ["mały", "duży"], "sold"),
+        ("cp1250", ["Gdańsk", "Wrocław"], "id"),
+        ("cp1251", ["да", "нет"], "sold"),
+        ("cp1254", ["evet", "hayır"], "sold"),
+    ],
+)
+def test_labels_or_ids_in_another_code_page_are_refused_until_it_is_named(
+    tmp_path, encoding, labels, name
+):
+    path = labelled_in(tmp_path, encoding, labels, name)
+    with pytest.raises(InputError, match=f"--encoding {encoding}") as refusal:
+        run_on(path, target="sold")
+    word = next(label for label in labels if label in str(refusal.value) and not label.isascii())
+    assert word.encode(encoding).decode("cp1252") in str(refusal.value)
+    named = run_on(path, target="sold", encoding=encoding).table("train")
+    assert {row[name].partition("-")[0] for row in named} == set(labels)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    ["Sí No", "Sì No", "año niño", "très bien", "groß klein", "não sim", "Tromsø Bodø", "£10 £20"],
+)
+def test_western_labels_need_no_flag(tmp_path, labels):
+    run = run_on(labelled_in(tmp_path, "cp1252", labels.split()), target="sold", metric="f1")
+    assert set(run.task.targets[0].classes) == set(labels.split())
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PDF"])
+def test_a_picture_or_a_pdf_is_not_told_to_change_its_encoding(tmp_path, kind):
+    from PIL import Image
+
+    Image.new("RGB", (8, 8)).save(path := tmp_path / f"scan.{kind.lower()}", kind)
+    with pytest.raises(InputError, match=r"is a (picture|PDF), not a table") as refusal:
+        run_on(path, target="price")
+    assert "encoding" not in str(refusal.value)
+
+
 def test_a_named_encoding_leaves_unicode_files_alone(tmp_path):
     assert read(tmp_path, "a,b\n1,Łódź\n", encoding="cp1250").row(0) == ["1", "Łódź"]
 

@@ -8,10 +8,13 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from socratic.run.decoding import decode
+
 _SECRET_NAME = re.compile(r"KEY|TOKEN(?!S|IZER)|SECRET|PASSWORD|APPID", re.IGNORECASE)
 _OURS = re.compile(r"API_KEY$|APPID$")
 _ORDINARY = re.compile(r"[A-Za-z]{,15}|\d{,15}|/.*")  # To hide "postgres" would garble answers.
 _SHORTEST_KEY = 8  # Local servers take stand-ins such as "EMPTY", which are ordinary words.
+_decode = lru_cache(maxsize=1)(decode)  # `.env` is read for each text that is redacted.
 
 
 def environment() -> dict[str, str]:
@@ -20,19 +23,10 @@ def environment() -> dict[str, str]:
     An empty one counts as unset: Gemini CLI and Docker Compose pass an unset variable that way.
     """
     file = Path(".env")
-    stored = (
-        dotenv_values(stream=io.StringIO(_text(file.read_bytes()), None)) if file.is_file() else {}
-    )
+    text = _decode(file.read_bytes()) if file.is_file() else ""
+    stored = dotenv_values(stream=io.StringIO(text, None))
     both = [*stored.items(), *os.environ.items()]
     return {name: value for name, value in both if value and not value.isspace()}
-
-
-@lru_cache(maxsize=1)
-def _text(raw: bytes) -> str:
-    import chardet
-
-    found = chardet.detect(raw, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-    return raw.decode(found["encoding"] or "utf-8", "replace")
 
 
 def known_keys() -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from socratic.run import model_options
+from socratic.run.decoding import decode
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, user_path
 from socratic.run.keys import environment
@@ -313,10 +314,8 @@ def flag(name: str) -> str:
 def read_toml(file: Path) -> dict[str, Any]:
     """A user's TOML file, as any editor saves it."""
     try:
-        raw = file.read_bytes()
-        wide = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig"))
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        return tomllib.loads(decode(file.read_bytes()))
+    except (OSError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"Cannot read {file} as TOML: {error}") from None
 
 

@@ -2,31 +2,30 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from io import TextIOWrapper
+from itertools import filterfalse, islice, product
 from pathlib import Path
 
-import chardet
+from socratic.run.decoding import UNICODE, WESTERN, encoding_of
+from socratic.run.errors import InputError
+from socratic.tasks.reading.table import Table
 
-# UTF-16 without a byte-order mark is left out: chardet takes the wrong order for many a table.
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
-# With any other code page to choose from, chardet misreads Western tables: café as cafй.
-_WESTERN = "cp1252"
-ENCODING_HINT = (  # It follows other advice, and is left out where there is no such flag.
+ENCODING_HINT = (  # It follows other advice.
     ", or name its encoding with --encoding, such as cp1250 (Central European), cp1251 (Cyrillic), "
     "cp1254 (Turkish), gbk (Chinese), cp932 (Japanese), or utf-16-le for UTF-16 without a "
     "byte-order mark"
 )
+_CODE_PAGES = [*(f"cp125{number}" for number in range(8)), "gb18030", "cp932", "cp949", "big5"]
+# What Western text seldom has: a sign within a word (ma³y, £ódŸ), or a word of accents (íáé).
+_GARBLED = re.compile(r"[^\W\d][£¥ª¯³¹º¼-¿][^\W\d]|[£¥¯³¹¼¾][^\W\d]|(?<!\w)[^\0-\x7f]{2,}(?!\w)")
+_WORD = re.compile(r"[^\x00-@\[-`{-\x7f]+")
 
 
 def open_text(path: Path, encoding: str | None = None) -> TextIOWrapper:
-    guess = chardet.detect(
-        _sample(path),
-        include_encodings=[*_UNICODE, _WESTERN],
-        empty_input_encoding=_WESTERN,
-        compat_names=False,
-    )["encoding"]
+    guess = encoding_of(_sample(path))
     named = encoding if _applies(encoding, path) else None
-    return path.open(encoding=guess if guess in _UNICODE else named or guess or "utf-8", newline="")
+    return path.open(encoding=guess if guess in UNICODE else named or guess or "utf-8", newline="")
 
 
 def encoding_warnings(path: Path | None, encoding: str | None) -> list[str]:
@@ -34,18 +33,56 @@ def encoding_warnings(path: Path | None, encoding: str | None) -> list[str]:
     if path is None or _applies(encoding, path):
         return []
     with open_text(path) as file:
-        if file.encoding != _WESTERN:
+        if file.encoding != WESTERN:
             return []
         file.reconfigure(errors="replace")
         while text := file.read(2**16) + file.readline():
             if not text.isascii():
-                words = re.findall(r"[^\x00-@\[-`{-\x7f]+", text)
-                word = max(words, key=lambda word: len(word) - len(word.encode("ascii", "ignore")))
+                word = max(_WORD.findall(text), key=_count_accents)
                 return [
                     f"{path.name} is not Unicode, and was read as Windows-1252. If {word[:40]!r} "
                     f"is not what it says, save it as UTF-8{ENCODING_HINT}."
                 ]
     return []
+
+
+def require_legible(table: Table, cells: Iterable[str]) -> None:
+    """Refuse a table that was read as Windows-1252, if another code page fits these cells better.
+
+    They are cells that must be right to the letter, such as labels and ids.
+    """
+    if not table.assumed_western:
+        return
+    accented = dict.fromkeys(islice(filterfalse(str.isascii, cells), 1000))
+    if not accented:
+        return
+    import chardet
+
+    rows = islice(filterfalse(bytes.isascii, table.packed), 1000)
+    raw = b"\n".join(rows).replace(b"\0", b",").decode().encode(WESTERN, "replace")
+    garbled = any(map(_GARBLED.search, accented))
+    found = chardet.detect_all(
+        " ".join(accented).encode(WESTERN, "replace") if garbled else raw,
+        ignore_threshold=True,
+        include_encodings=_CODE_PAGES,
+        compat_names=False,
+    )
+    confidence = {str(each["encoding"] or WESTERN): each["confidence"] for each in found}
+    western = confidence.get(WESTERN, 0)
+    # On a few words chardet is often wrong by a little: it takes año for Polish.
+    needed = western if garbled else 0.005 + 1.3 * western
+    likelier = [page for page in confidence if confidence[page] > needed]
+    for page, cell in product(likelier, sorted(accented, key=_count_accents, reverse=True)):
+        if (other := cell.encode(WESTERN, "replace").decode(page, "replace")) != cell:
+            raise InputError(
+                f"{table.file} is not Unicode, and its code page is in doubt: {cell[:40]!r} in "
+                f"Windows-1252 is {other[:40]!r} in {page}. Save it as UTF-8, or say which is "
+                f"right with --encoding {page} or --encoding {WESTERN}."
+            )
+
+
+def _count_accents(word: str) -> int:
+    return len(word) - len(word.encode("ascii", "ignore"))
 
 
 def is_utf8(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -13,7 +13,8 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/\d]+[!?]")
 _PLAIN_NUMBER = re.compile(rb" *[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?) *", re.IGNORECASE)
 _GAP = " \xa0\u202f'’"
-_CURRENCY = re.compile(r"^([+-]?)[$€£¥₹]\s*|\s*[$€£¥₹%]$")
+_UNIT = re.compile(r"[$€£¥₹%]")
+_NEGATIVE = re.compile(r"\(\s*(.+?)\s*\)|[−-]\s*(.+)|(.+?)\s*-")  # (5), -5 and 5-
 
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -22,6 +23,8 @@ def _number(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 COMMA_NUMBER, POINT_NUMBER = _number(",", "."), _number(".", ",")
+_STYLES = {".": POINT_NUMBER, ",": COMMA_NUMBER}
+_TO_PLAIN = {".": str.maketrans("", "", _GAP + ","), ",": str.maketrans(",", ".", _GAP + ".")}
 
 
 def is_missing(cell: str) -> bool:
@@ -74,19 +77,47 @@ def are_amounts(cells: Sequence[str]) -> bool:
     return any(map(is_amount, cells)) and all(is_amount(c) or is_missing(c) for c in cells)
 
 
+def units_of(cells: Iterable[str]) -> dict[str, str]:
+    """Each currency sign or % among these cells, with a cell that has it. "" is for no sign."""
+    units: dict[str, str] = {}
+    for cell in cells:
+        if re.search("[1-9]", cell):  # Zero is zero in any unit.
+            units.setdefault("".join(_UNIT.findall(cell)), cell)
+    return units
+
+
+def bare_amount(cell: str) -> str:
+    """An amount without its unit, also from a spreadsheet's accounting format.
+
+    >>> bare_amount("$(1,250.00)"), bare_amount(" $ -   "), bare_amount("12,5 %")
+    ('-1,250.00', '0', '12,5')
+    """
+    bare, units = _UNIT.subn("", cell, count=1)
+    bare = bare.strip()
+    if units and bare in ("-", "–", "-??"):
+        return "0"
+    negative = _NEGATIVE.fullmatch(bare)
+    return "-" + "".join(filter(None, negative.groups())) if negative else bare
+
+
+def marks_of(amount: str) -> list[str]:
+    """The decimal marks with which an amount can be read: both for 1,234 and for 5."""
+    return [mark for mark, style in _STYLES.items() if style.fullmatch(amount)]
+
+
+def with_point(amount: str, decimal: str) -> str:
+    """An amount with this decimal mark as a plain number."""
+    return amount.translate(_TO_PLAIN[decimal])
+
+
 def plain_amounts(cells: list[str], decimal: str | None) -> list[str] | None:
     """Amounts such as $1,234.50 as plain numbers, if all are amounts and their mark is certain."""
-    if not all(re.search(r"\d", cell) or is_missing(cell) for cell in cells):
-        return None
-    bare = [_CURRENCY.sub(r"\1", cell.strip()).replace("−", "-") for cell in cells]
-    given = [cell for cell in bare if not is_missing(cell)]
-    styles = {".": POINT_NUMBER, ",": COMMA_NUMBER}
-    marks = [mark for mark, style in styles.items() if all(map(style.fullmatch, given))]
+    bare = {cell: bare_amount(cell) for cell in set(cells) if not is_missing(cell)}
+    marks = [mark for mark, style in _STYLES.items() if all(map(style.fullmatch, bare.values()))]
     if len(marks) == 2:
-        dollars = any(re.search("[$£]", cell) for cell in cells)
-        unmarked = not any(re.search("[.,]", cell) for cell in given)
+        dollars = any(re.search("[$£]", cell) for cell in bare)
+        unmarked = not any(re.search("[.,]", cell) for cell in bare)
         marks = ["."] if dollars or unmarked else [decimal] if decimal else []
     if not marks:
         return None
-    dropped = _GAP + ("," if marks[0] == "." else ".")
-    return [cell.translate(str.maketrans(marks[0], ".", dropped)) for cell in bare]
+    return [with_point(bare[cell], marks[0]) if cell in bare else cell.strip() for cell in cells]

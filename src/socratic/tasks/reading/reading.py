@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 import zipfile
 from collections import Counter
@@ -26,6 +27,13 @@ _FORMATS = {".csv", ".tsv", ".tab", ".txt", ".arff", ".xlsx", ".xlsm", ".xlsb", 
 _FORMATS |= {".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
 _STREAMS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _ARCHIVES = {*_STREAMS, ".zip", ".7z"}
+_NO_TABLES = {  # By their first bytes.
+    "a PDF": rb"%PDF-",
+    "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM....\0\0\0\0|II\*\0|MM\0\*|RIFF....WEBP"
+    rb"|....ftyp(hei|mif|avif)",
+    "a sound or a video": rb"RIFF....(WAVE|AVI )|ID3[\2-\4]|OggS\0|\0...ftyp",
+    "a database": rb"SQLite forma",
+}
 _LARGEST = 4 * 10**9
 _LARGEST_WORKBOOK = 100 * 10**6
 
@@ -90,14 +98,17 @@ def read_table(
 
 def _read(path: Path, limit: int | None, encoding: str | None, header: bool) -> Table:
     with path.open("rb") as file:
-        start = file.read(4)
+        start = file.read(12)
     if not start:
         raise InputError(f"{path.name} is empty.")
     if limit is None:
         _require_memory(path.name, path.stat().st_size)
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    for kind, signature in _NO_TABLES.items():
+        if re.match(signature, start, re.DOTALL):
+            raise InputError(f"{path.name} is {kind}, not a table. Give the rows as CSV or xlsx.")
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook(path, limit, header)
-    if start == b"PAR1":
+    if start.startswith(b"PAR1"):
         return _parquet(path, limit)
     if limit is None and path.suffix.lower() != ".json":  # There, a row can take many lines.
         require_few_lines(path)
@@ -105,7 +116,9 @@ def _read(path: Path, limit: int | None, encoding: str | None, header: bool) -> 
         table = _json(path, limit, encoding)
     else:
         table = read_delimited(path, limit, encoding, header)
-    table.warnings += encoding_warnings(path, encoding)
+    if doubts := encoding_warnings(path, encoding):
+        table.assumed_western = True
+        table.warnings += doubts
     return table
 
 

@@ -25,6 +25,7 @@ class Table:
     packed: list[bytes]
     separator: str | None = None  # Of a text file.
     decimal: str | None = None  # The decimal mark that the file was seen to use.
+    assumed_western: bool = False  # It is not Unicode, and the user named no encoding.
     sources: list[Path] = field(default_factory=list)  # The user's files that it stands in for.
     notes: list[str] = field(default_factory=list)  # For the user, on how it was made.
     warnings: list[str] = field(default_factory=list)
@@ -149,10 +150,15 @@ def unpack(row: bytes) -> list[str]:
     return row.decode().split("\0")
 
 
-def fold(text: str) -> str:
-    """A name or a label in lower case and without stray spaces, for comparing."""
+def tidy(text: str) -> str:
+    """A name or a label without stray spaces, and with one form of each character."""
     plain = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "")
-    return " ".join(plain.split()).casefold()
+    return " ".join(plain.split())
+
+
+def fold(text: str) -> str:
+    """A name or a label for comparing: tidy, and in lower case."""
+    return tidy(text).casefold()
 
 
 def id_key(cell: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from socratic.tasks.reading.numbers import is_missing, is_number, to_numbers
 from socratic.tasks.reading.table import Table, fold, id_key, pack, some, write_csv
 from socratic.tasks.scoring.metrics import Array, Metric, metric_of
-from socratic.tasks.sealing.labels import class_key
+from socratic.tasks.sealing.labels import class_indexes
 from socratic.tasks.task import Target, Task
 
 Guesses = list[Array]  # Each target's predictions, in the form that the metric takes.
@@ -215,10 +215,8 @@ def _numbers(table: Table, name: str) -> Array:
 
 def _labels(table: Table, target: Target) -> Array:
     cells = table.column(target.name)
-    index = {class_key(label): place for place, label in enumerate(target.classes)}
-    codes = {cell: index.get(class_key(cell), -1) for cell in set(cells)}
-    values = np.fromiter(map(codes.__getitem__, cells), int)
-    blank = any(is_missing(cell) for cell, code in codes.items() if code < 0)
+    values = class_indexes(cells, target.classes)
+    blank = any(is_missing(cells[row]) for row in np.flatnonzero(values < 0))
     fault = f"{'empty, NaN or ' if blank else ''}not one of the labels {some(target.classes, 20)}"
     _refuse(table, target.name, values < 0, fault)
     return values

@@ -3,12 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from socratic.run.errors import InputError
 from socratic.run.settings import Settings
 from socratic.tasks.reading.dates import read_times
+from socratic.tasks.reading.encoding import require_legible
 from socratic.tasks.reading.numbers import to_numbers
 from socratic.tasks.reading.table import Table, some
 from socratic.tasks.scoring.metrics import Array, Metric
@@ -125,6 +127,9 @@ def split_table(
     """Find the columns' roles and split the rows. `usual` is the metric if the user names none."""
     roles = find_roles(train, test, sample, settings)
     _require_rows(train, len(train), "rows")
+    for table in filter(None, (train, test, sample)):  # These cells are delivered.
+        delivered = map(table.column_if_any, filter(None, (*roles.targets, roles.id)))
+        require_legible(table, chain.from_iterable(delivered))
     metric = choose_metric(train, roles.targets, sample, settings, usual)
     labels = [read_labels(train, name, metric, len(roles.targets) > 1) for name in roles.targets]
     truth = np.array([each.values for each in labels])

@@ -88,6 +88,7 @@ def _joined(tables: TaskTables, labels: Table, how: str) -> TaskTables:
     train.names += labels.names
     train.packed = list(map(b"\0".join, zip(train.packed, labels.packed, strict=True)))
     train.decimal = labels.decimal
+    train.assumed_western |= labels.assumed_western
     train.sources += labels.sources
     train.warnings += labels.warnings
     train.notes.append(f"Joined {labels.file} to {train.file} {how}.")

@@ -89,7 +89,7 @@ def sample_sources(sample: Table, free: list[str], targets: list[Target]) -> dic
 def _class_column(names: list[str], target: Target, label: str) -> str | None:
     spellings = {fold(f"{start}_{label}") for start in (target.name, "class", "prob", "p")}
     fits = (n for n in names if class_key(n) == class_key(label) or fold(n) in spellings)
-    return next(fits, None)
+    return label if label in names else next(fits, None)
 
 
 def _column(table: Table, target: Target, guess: Array, which: int | str | None) -> list[str]:
