@@ -16,7 +16,7 @@ from socratic.evals.scheduler import Scheduler
 from socratic.evals.study import Study, find_study, read_study
 from socratic.evals.summary import summarize, with_worst_scores
 from socratic.evals.terminal import StudyTerminal
-from socratic.experiments.launch.cluster import Cluster, connected, node_sizes
+from socratic.experiments.launch.cluster import Cluster, connected, live_nodes
 from socratic.experiments.launch.local import Launcher, Local
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import user_path
@@ -71,7 +71,7 @@ def run_command(options: Namespace, flags: Settings) -> int:
 
 
 def _cluster(study: Study, jobs: int, out: Path) -> Cluster:
-    if not any(cpus >= study.cpus and gpus >= study.gpus for cpus, gpus in node_sizes()):
+    if not any(node.cpus >= study.cpus and node.gpus >= study.gpus for node in live_nodes()):
         raise InputError(
             f"No node of the cluster has the {study.cpus:g} CPUs and {study.gpus:g} GPUs that a "
             "run asks for. Start one, or lower `cpus` and `gpus` in the study."

@@ -3,6 +3,7 @@
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
+from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.progress import (
     LAUNCHED,
     experiments_left,
@@ -12,6 +13,7 @@ from socratic.experiments.progress import (
 from socratic.experiments.records import write_overview
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.search import linear, tree
+from socratic.experiments.search.workers import workers_of
 from socratic.run.events import Session
 from socratic.run.prompts import notice, prompt
 from socratic.run.state import ResearchState, Update
@@ -36,6 +38,7 @@ def new_session(
 
     number = state["session"] + 1
     stop_kernel(run.sandbox)
+    keep_outputs(run, log)
     begin_session = tree.begin_session if is_tree else linear.begin_session
     starting_point, update = begin_session(state, scorer, number)
     log.add(Session(number, state["session_over"] or "the Scientist forgets", update.get("move")))
@@ -80,13 +83,14 @@ def _briefing(
     state: ResearchState, run: Run, budget: Budget, number: int, starting_point: str
 ) -> str:
     folder, overview = run.folder, write_overview(run, state["experiments"], state["rejected"])
+    worker = workers_of(run).hardware if run.settings.search == "tree" else None
     return prompt(
         "briefing",
         task=(folder.briefing / "task.md").read_text("utf-8"),
         overview=overview,
         starting_point=starting_point,
         best=(folder.briefing / "best_score.txt").read_text("utf-8"),
-        machine=describe(run.sandbox),
+        machine=describe(run.sandbox, worker),
         settings=run.settings,
         session=number,
         experiments=experiments_left(state),

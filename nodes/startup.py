@@ -10,7 +10,7 @@ from socratic.agents import demo
 from socratic.agents.log import EventLog
 from socratic.agents.options import GraphOptions
 from socratic.agents.review.advisors import advisor_named
-from socratic.agents.run import Run
+from socratic.agents.run import Run, confines
 from socratic.experiments.launch import cluster
 from socratic.models.connect import uses_base_url
 from socratic.models.prices import is_priced
@@ -26,6 +26,8 @@ from socratic.run.folder import (
     user_path,
 )
 from socratic.run.settings import DEFAULT_UNPRICED_TOKENS, ROLES, Role, Settings
+from socratic.tools.sandbox.access import access_of, real
+from socratic.tools.sandbox.environment import OWN_VARIABLES, user_variables
 from socratic.tools.sandbox.policy import enforcement, weaknesses
 
 
@@ -63,12 +65,33 @@ def needs_base_url(settings: Settings) -> bool:
 
 
 def check_settings(options: GraphOptions, settings: Settings) -> None:
-    """Refuse settings under which the models cannot play, before any of them is called."""
+    """Refuse settings under which a run cannot go on, before any model is called."""
+    confines(settings)
+    _check_read_and_env(settings)
+    check_models(options, settings)
+    if settings.ray and options.graph == "research":
+        cluster.check_address(settings.ray)
+
+
+def _check_read_and_env(settings: Settings) -> None:
+    for path in settings.read:
+        if not os.access(path, os.R_OK):
+            raise InputError(f"There is no readable file or folder at {path}, for --read.")
+    for name in settings.env:
+        if "=" in name:  # The value is not shown, since it could be a key.
+            name = name.partition("=")[0]
+            raise InputError(f"--env takes only a name. Export {name}, and give --env {name}.")
+        if name in OWN_VARIABLES:
+            raise InputError(f"--env cannot pass {name} on: the sandbox has its own.")
+        if not user_variables((name,)):
+            raise InputError(f"--env names {name}, which is not set. Export it, or put it in .env.")
+
+
+def check_models(options: GraphOptions, settings: Settings) -> None:
+    """Refuse settings under which the models cannot play."""
     if options.graph == "dialogue" and settings.advisor not in ("socrates", "none"):
         raise InputError("In a dialogue, --advisor is socrates, or none for one model alone.")
     advisor_named(settings.advisor).check(settings)
-    if settings.ray and options.graph == "research":
-        cluster.check_address(settings.ray)
     if settings.base_url and re.match(r"[^/]*//[^/]*@", settings.base_url):
         raise InputError("A run stores --base-url. Put its key in SOCRATIC_API_KEY instead.")
     unpriced = _unpriced_models(options, settings)
@@ -131,6 +154,9 @@ def announce(run: Run, log: EventLog, *, resumed: bool) -> None:
     )
     for weakness in weaknesses() if sandbox == "landlock" else [unconfined]:
         log.warn(weakness)
+    for path in settings.read:
+        if not access_of(run.sandbox).rights(real(path)):
+            log.warn(f"--read does not open {path}, which belongs to the task or the run.")
     unpriced = [name for name in _unpriced_models(run.options, settings) if name != demo.REPLAY]
     if unpriced and not settings.max_tokens:
         log.warn(
@@ -142,7 +168,7 @@ def announce(run: Run, log: EventLog, *, resumed: bool) -> None:
             "The Scientist is an MCP client. The seal was not enforced against its host's own "
             "shell and file tools, which can read the labels, and its tokens were not counted."
         )
-    if task and task.scoring != "sealed" and settings.workers > 1:
+    if task and task.scoring != "sealed" and not task.measures_edits and settings.workers > 1:
         log.warn(
             "Experiments that run side by side slow each other down. If the score is a time, "
             "or depends on one, use --workers 1."

@@ -11,6 +11,7 @@ from socratic.agents.inbox import Inbox
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.experiments.delivery.deliver import deliver
+from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.progress import with_exclusions
 from socratic.experiments.scorers import scorer_of
 from socratic.experiments.search.tree import take_result
@@ -31,6 +32,7 @@ def wrap_up(
     """End the run. After an `error` too, the best so far is delivered."""
     process.release(run.folder.workspace)
     stop_workers(run.folder)
+    keep_outputs(run, log)
     if budget.usage and budget.calls("scientist") < REPLIES_BEFORE_HINT and lacks_calls(state, run):
         log.warn(TEXT_CALLS_HINT)
     end = End("error" if error else state["stop"] or "experiments", state.get("answer"), error)

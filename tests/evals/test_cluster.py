@@ -85,9 +85,10 @@ def test_a_study_outlives_the_loss_of_a_node(bench, cluster):
     assert "No node of the cluster has" in bench.run("--ray", cluster.address, code=2)
 
 
-def test_a_search_outlives_the_loss_of_a_node(lab, cluster):
+def test_a_search_outlives_the_loss_of_a_node(lab, cluster, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     command = (
-        "cat ../../../run.json; echo gpu$CUDA_VISIBLE_DEVICES; "
+        "cat ../../../run.json; echo gpu$CUDA_VISIBLE_DEVICES threads$OMP_NUM_THREADS; "
         "until test -e experiments/go -o ! -e task.md; do sleep 0.1; done; python model.py 3"
     )
     script = [together(WRITE, propose()), call("run_experiment", command=command)]
@@ -101,7 +102,8 @@ def test_a_search_outlives_the_loss_of_a_node(lab, cluster):
                 time.sleep(0.05)
             node = next(iter(cluster.worker_nodes))  # Each has one GPU, and so one worker.
             raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-            (worker,) = [e for e in raylet.children(True) if "search.worker" in command_of(e)]
+            module = "socratic.experiments.search.worker"
+            (worker,) = [e for e in raylet.children(True) if module in command_of(e)]
             family = [worker, *worker.children(recursive=True)]
             cluster.remove_node(node, allow_graceful=False)
             wait_for_end_of(family)
@@ -110,6 +112,8 @@ def test_a_search_outlives_the_loss_of_a_node(lab, cluster):
     assert [each["status"] for each in search.result()["experiments"]] == ["scored"] * 2
     assert [each["attempts"] for each in lab.events("experiment")] == [1, 1]
     assert len(lab.requests("socrates")) == 2
+    assert all("threads2" in log.read_text() for log in logs)
+    assert "CPUs: 2;" in lab.prompts("scientist")[0] and "GPU: 1 x" in lab.prompts("scientist")[0]
     assert all("Permission denied" in log.read_text() for log in logs)
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from socratic import InputError, Settings
 from socratic.experiments.search.policy import next_move
-from socratic.experiments.search.workers import gpu_of, gpu_share
+from socratic.experiments.search.workers import gpu_of
 from socratic.run.result import best_of
 from socratic.tools.sandbox.machine import gpu_ids
 
@@ -69,7 +69,6 @@ def test_each_worker_gets_a_gpu_of_its_own_while_there_are_enough(monkeypatch):
     assert given == [{"CUDA_VISIBLE_DEVICES": each} for each in "252"]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert gpu_of(1, gpu_ids()) == {}
-    assert [gpu_share(3, gpus) for gpus in (0, 1, 2, 3, 8)] == [0, 0.333, 0.5, 1, 1]
 
 
 def test_workers_imply_a_tree_and_a_tree_stays_one():

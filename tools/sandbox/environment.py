@@ -28,6 +28,7 @@ _INHERITED_ONLINE = (
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
     *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "HF_ENDPOINT", *CERTIFICATES),
 )
+OWN_VARIABLES = ("HOME", "TMPDIR")  # The user's values of these are never passed on.
 _FIXED = {
     "TERM": "dumb",
     "SHELL": "/bin/sh",  # Without one, bash starts by looking the user up.

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from socratic.tools.sandbox.interpreter import inspect_python
 from socratic.tools.sandbox.policy import Sandbox
@@ -17,12 +18,33 @@ _WELL_KNOWN = (
     *("transformers", "sentence-transformers", "spacy", "nltk", "librosa", "networkx"),
     *("pillow", "opencv-python", "scikit-image", "matplotlib", "seaborn"),
 )
+_CONTROL_GROUPS = Path("/sys/fs/cgroup")
 # A variant such as xgboost-cpu is imported as the package itself.
 _INSTALLED = re.compile(r"(\w+?)(?:_cpu|_headless)?-(\d[\w.+]{0,30}?)(?:-py[\d.]+)?\.\w+-info")
 
 
-def describe(sandbox: Sandbox) -> str:
-    """A few Markdown bullets. They change only when the machine or its packages do."""
+class Hardware(NamedTuple):
+    cpus: int
+    memory: float  # Bytes.
+    gpu: str
+
+    def __str__(self) -> str:
+        return f"CPUs: {self.cpus}; memory: {self.memory / 2**30:.1f} GiB; GPU: {self.gpu}"
+
+
+def share_of_hardware(processes: int = 1) -> Hardware:
+    """What each of these processes has of this machine. With several GPUs, each has one."""
+    cards = _nvidia_cards_chosen()
+    gpu = _gpus(cards if processes == 1 else min(cards, 1))
+    return Hardware(max(_cpus() // processes, 1), _memory() / processes, gpu)
+
+
+def describe(sandbox: Sandbox, worker: Hardware | None = None) -> str:
+    """A few Markdown bullets. They change only when the machine or its packages do.
+
+    `worker` is what an experiment has, if it does not have this machine to itself.
+    """
+    whose = ". That is what an experiment has. Your other tools may see other hardware"
     network = (
         "available; `pip install` adds packages to this run's own environment"
         if sandbox.network
@@ -32,7 +54,7 @@ def describe(sandbox: Sandbox) -> str:
         [
             f"- Python {inspect_python(sandbox.python).version} as `python`, with "
             + (_packages(sandbox) or "none of the usual data packages"),
-            f"- CPUs: {_cpus()}; memory: {_memory() / 2**30:.1f} GiB; GPU: {_gpus()}",
+            f"- {worker}{whose}" if worker else f"- {share_of_hardware()}",
             f"- Network: {network}",
             "- Write only in the workspace, `$HOME` and `$TMPDIR` (not `/tmp`)",
             *(f"- You may also read `{path}`" for path in sandbox.user_paths),
@@ -55,24 +77,28 @@ def _packages(sandbox: Sandbox) -> str:
 
 def _cpus() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quotas = [math.ceil(quota / period) for quota, period in _limits("cpu.max")]
-    return min([count or 1, *quotas])
+    limits = _limits("cpu.max") + _limits("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min([count or 1, *(math.ceil(quota / period) for quota, period in limits if quota > 0)])
 
 
 def _memory() -> int:
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([total, *(limit for (limit,) in _limits("memory.max"))])
+    limits = _limits("memory.max") + _limits("memory/memory.limit_in_bytes")
+    return min([total, *(limit for (limit,) in limits)])
 
 
-def _limits(name: str) -> list[list[int]]:
-    """What a container or a batch system sets in this file, at each level of our control group."""
+def _limits(*names: str) -> list[list[int]]:
+    """What a container or a batch system sets in these files, at each level of our control group.
+
+    A name with a folder is that of version 1, where a container sees its own group at the top.
+    """
     found = []
     with contextlib.suppress(OSError):
         group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
         for level in (group, *group.parents):
             with contextlib.suppress(OSError, ValueError):  # "max" is no limit.
-                words = Path("/sys/fs/cgroup", level, name).read_text().split()
-                found.append([int(word) for word in words])
+                texts = [(_CONTROL_GROUPS / level / name).read_text() for name in names]
+                found.append([int(word) for text in texts for word in text.split()])
     return found
 
 
@@ -88,11 +114,14 @@ def _nvidia_cards() -> int:
     return len(list(Path("/dev").glob("nvidia[0-9]*")))
 
 
-def _gpus() -> str:
+def _nvidia_cards_chosen() -> int:
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    count = _nvidia_cards()
-    if chosen is not None:
-        count = 0 if chosen in ("", "-1") else min(count, chosen.count(",") + 1)
+    if chosen is None:
+        return _nvidia_cards()
+    return 0 if chosen in ("", "-1") else min(_nvidia_cards(), chosen.count(",") + 1)
+
+
+def _gpus(count: int) -> str:
     if count:
         for card in sorted(Path("/proc/driver/nvidia/gpus").glob("*/information")):
             with contextlib.suppress(OSError):

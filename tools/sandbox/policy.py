@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from socratic.run.errors import InputError
 from socratic.tools.sandbox import landlock
 from socratic.tools.sandbox.interpreter import inspect_python
 
@@ -72,6 +73,17 @@ def always_hidden(run: Path) -> tuple[Path, ...]:
 def enforcement(setting: Literal["auto", "none"]) -> Literal["landlock", "none"]:
     """What confines agents' code under this setting, on this system."""
     return "landlock" if setting == "auto" and landlock.version() >= _OLDEST_USABLE else "none"
+
+
+def require_confinement() -> None:
+    """Refuse to go on where agents' code would run with all of the user's rights."""
+    if enforcement("auto") == "none":
+        raise InputError(
+            "This system cannot confine agents' code: that needs Linux 5.19 or later, with "
+            "Landlock on. The code could read your keys, your home and the sealed labels. Run "
+            "socratic in a container or a virtual machine that holds only the task. To run the "
+            "code unconfined, there or here, give --sandbox none."
+        )
 
 
 def weaknesses() -> list[str]:

@@ -13,6 +13,7 @@ from socratic.run.folder import RunFolder, remove
 from socratic.tools.sandbox.home import DOWNLOADS
 from socratic.tools.sandbox.policy import Sandbox
 
+OUTPUTS = "outputs"  # What agents save in this folder is kept for the person.
 MODULE_SUFFIXES = (".py", ".pyc", ".so")
 _MOST_LINKS = 200
 
@@ -29,6 +30,8 @@ def restore_links(folder: RunFolder, *, bare: bool = False) -> None:
         shared.mkdir(exist_ok=True)  # A Python kernel can read only what it found at its start.
     if bare:
         return
+    with suppress(FileExistsError):
+        (workspace / OUTPUTS).mkdir()
     for shared in (folder.experiments, folder.tool_output):
         _link(workspace / shared.name, f"../{shared.name}")
     if folder.briefing.exists():

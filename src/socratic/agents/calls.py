@@ -15,7 +15,7 @@ from socratic.run.deadline import Stopped, also_stoppable, raise_if_stopped
 from socratic.run.result import STOPPED
 from socratic.run.settings import Role
 from socratic.run.state import Call, Entry, State, Update
-from socratic.tools.sandbox import disk, kernel
+from socratic.tools.sandbox import kernel
 from socratic.tools.tool import Tool, ToolContext
 
 # What a node does for a tool that acts on the protocol: the caller's result, and an update.
@@ -119,12 +119,8 @@ def _run_tool(
         assert tool.function
         timeout = min(run.settings.tool_timeout, budget.seconds_left())
         output = folder.tool_output / f"{state['transcript']}.txt"
-        try:
-            with disk.reclaiming(folder.workspace, folder.scratch):
-                run.restore_links()
-                text = tool.function(ToolContext(run.sandbox, timeout, output, tick), args)
-        except disk.DiskFilled as filled:
-            text = str(filled)
+        run.restore_links()
+        text = tool.function(ToolContext(run.sandbox, timeout, output, tick), args)
         return [log.redact(text), is_python and kernel.has_kernel(run.sandbox)]
 
     cut_off = None if tool.repeatable else [_INTERRUPTED, False]

@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from socratic.agents.demo import REPLAY
 from socratic.run.folder import RunFolder
 from socratic.run.result import best_of
-from socratic.run.settings import Settings
+from socratic.run.settings import ROLES, Settings
 from socratic.tasks.task import Task
-from socratic.tools.sandbox.policy import Sandbox, always_hidden, enforcement
+from socratic.tools.sandbox.policy import Sandbox, always_hidden, enforcement, require_confinement
 from socratic.tools.sandbox.workspace import restore_links
 
 if TYPE_CHECKING:  # These import LangGraph, which `socratic predict` should not wait for.
@@ -55,7 +56,7 @@ class Run:
             import_roots=tuple(roots or ()),
             python=self.settings.python,
             network=self.settings.network,
-            confined=enforcement(self.settings.sandbox) == "landlock",
+            confined=confines(self.settings),
         )
 
     def restore_links(self) -> None:
@@ -63,3 +64,10 @@ class Run:
 
     def best(self, experiments: list[Experiment]) -> Experiment | None:
         return best_of(experiments, self.task.scoring, self.task.maximize) if experiments else None
+
+
+def confines(settings: Settings) -> bool:
+    """Whether code is confined. Only the demo's stored replies run unconfined without consent."""
+    if settings.sandbox == "auto" and any(settings.model_for(role) != REPLAY for role in ROLES):
+        require_confinement()
+    return enforcement(settings.sandbox) == "landlock"

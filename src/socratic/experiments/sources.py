@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from socratic.run.diffs import least_crowded_first
-from socratic.tools.sandbox.workspace import is_plain_file, is_readable_folder
+from socratic.tools.sandbox.workspace import OUTPUTS, is_plain_file, is_readable_folder
 
 _LARGEST_FILE = 1_000_000
 _MOST_FILES = 5_000
@@ -28,7 +28,8 @@ def find_sources(workspace: Path) -> tuple[list[Path], dict[str, str]]:
                 left_out[path] = why
             elif path.is_dir():
                 folders.append(path)
-                inner.append(path.name)
+                if path != workspace / OUTPUTS:  # What it holds is for the person, and is no code.
+                    inner.append(path.name)
             else:
                 files.append(path)
     files = least_crowded_first(files)

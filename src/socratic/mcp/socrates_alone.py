@@ -15,7 +15,7 @@ from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.review.standalone import StandaloneReview
 from socratic.mcp.server import ANSWER, NO_QUESTION, WAIT, Service
-from socratic.nodes.startup import check_settings, model_roles
+from socratic.nodes.startup import check_models, model_roles
 from socratic.run.errors import InputError
 from socratic.run.folder import data_folder, user_path, write_whole
 from socratic.run.keys import redact
@@ -135,6 +135,6 @@ def _connect(settings: Settings) -> dict[Role, BaseChatModel]:
     if not advisor_named(settings.advisor).is_model or settings.on_deadlock == "ask":
         raise InputError("With no TASK, the advisor is a model, and the person is never asked.")
     options = GraphOptions("research")
-    check_settings(options, settings)
+    check_models(options, settings)
     roles = [role for role in model_roles(settings) if role != "scientist"]
     return {role: options.model(role, settings) for role in roles}

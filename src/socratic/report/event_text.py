@@ -58,6 +58,8 @@ class EventFormatter:
                 yield warning(event["text"])
             case "note":
                 yield Styled(event["text"], "dim")
+            case "files":
+                yield Styled(f"Kept: {one_line(', '.join(event['paths']))}", "dim")
             case "message" if self._plan or event["speaker"] == "proofreader":
                 self._held_message = event
             case "message":

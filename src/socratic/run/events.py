@@ -78,6 +78,14 @@ class Told(NamedTuple):
     inbox: int  # Its place in the inbox, from 1.
 
 
+class Files(NamedTuple):
+    """Copies of what an agent saved under `outputs/`."""
+
+    paths: list[str]  # Relative to the run folder.
+    experiment: int | None  # The experiment that they belong to, if any.
+    answer: int | None  # In a dialogue, the number of the question, from 1.
+
+
 class End(NamedTuple):
     reason: str
     answer: str | None

@@ -53,6 +53,7 @@ class RunFolder:
     report = _At("report.html")
     best = _At("best")
     rerun = _At("rerun.sh", under="best")
+    outputs = _At("outputs")  # Copies of what agents saved for the person, such as charts.
     patch = _At("best.patch")
     branch = _At("branch.git")  # A bare repository, from which the user fetches the kept steps.
 

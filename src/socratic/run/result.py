@@ -66,6 +66,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "rerun": shlex.join(["sh", str(folder.rerun)]) if end.get("rerun") else None,
         "submission": _shortest(folder.submission) if end.get("submission") else None,
         **_codebase(folder, events, end),
+        "files": [_shortest(folder.root / path) for path in kept_files(events)],
         "answer": end.get("answer"),
         "explanation": {key: proposal[key] for key in _EXPLANATION_FIELDS} if answered else None,
         "proposed_answer": None if answered else proposal.get("answer"),
@@ -81,6 +82,12 @@ def open_question(events: list[Event]) -> str | None:
     """The question that has had no reply. A run that was stopped while it waited still has one."""
     last = _last(events, "question", "reply", "problem")
     return str(last["text"]) if last.get("kind") == "question" else None
+
+
+def kept_files(events: list[Event]) -> list[str]:
+    """The copies of what agents saved under `outputs/`, relative to the run folder."""
+    paths = (path for event in events if event["kind"] == "files" for path in event["paths"])
+    return list(dict.fromkeys(paths))
 
 
 def _alone(best: dict[str, Any]) -> dict[str, Any]:

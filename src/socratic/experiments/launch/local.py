@@ -13,9 +13,11 @@ import threading
 from contextlib import suppress
 from typing import Any, Protocol
 
+from socratic.tools.sandbox.machine import share_of_hardware
+
 Request = dict[str, Any]  # JSON. Its `cwd` and any `variables` are those of the process.
 
-KILLED = "Its process was killed by signal"
+KILLED = "Its process was killed"
 
 
 class Launcher(Protocol):
@@ -33,9 +35,8 @@ class Local:
     def __init__(self, module: str, jobs: int) -> None:
         self._module, self.jobs, self.stopped = module, jobs, False
         self._processes: set[subprocess.Popen[bytes]] = set()
-        # Left alone, each one's numerical libraries would take every core.
-        threads = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // jobs, 1))}
-        self._variables = (threads if jobs > 1 else {}) | dict(os.environ)
+        threads = thread_limits(share_of_hardware(jobs).cpus) if jobs > 1 else {}
+        self._variables = threads | dict(os.environ)
 
     def run(self, request: Request) -> str | None:
         if self.stopped:
@@ -65,12 +66,18 @@ class Local:
             last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
         if code == 0 or self.stopped:
             return None
-        return f"{KILLED} {-code}." if code < 0 else last_line or f"It exited {code}."
+        return f"{KILLED} by signal {-code}." if code < 0 else last_line or f"It exited {code}."
 
     def stop(self) -> None:
         self.stopped = True
         for process in list(self._processes):
             process.kill()
+
+
+def thread_limits(cpus: int) -> dict[str, str]:
+    """Without these variables, each process's numerical libraries would take every core."""
+    names = ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+    return {name: os.environ.get(name) or str(cpus) for name in names}
 
 
 def read_request() -> Request:

@@ -7,6 +7,7 @@ from socratic.agents.journal import Tick, once
 from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.experiments import records, stored_code
+from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.search.attempt import Command, record_result, run_attempt
@@ -37,6 +38,7 @@ def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tu
         return once(state, run.folder, scorer.budget, begin_and_run)
 
     ending = run_attempt(attempt, scorer, journalled, lambda: state["experiments"])
+    keep_outputs(run, scorer.log, number)
     finding, update = record_result(state, run, scorer.log, attempt, ending)
     unspent = gate.spend(attempt["review"], not ending.found.fault)
     if not unspent:

@@ -1,29 +1,34 @@
 """A worker's process: it runs and measures one attempt of a tree search, in its own workspace."""
 
+import fcntl
 import gc
 import io
 import json
 import socket
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.experiments.launch.local import Request, read_request
+from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.scorers import scorer_of
 from socratic.experiments.search.attempt import Command, run_attempt
-from socratic.experiments.search.workers import ending_of
+from socratic.experiments.search.workers import ending_of, has_ended
 from socratic.experiments.stored_code import restore_launched
 from socratic.run.errors import InputError, RunError
-from socratic.run.folder import RunFolder, remove, write_whole
+from socratic.run.folder import remove, write_whole
 from socratic.run.locks import lock
 from socratic.run.result import latest_experiments
 from socratic.run.settings import Settings
 from socratic.run.state import Attempt
 from socratic.run.transcript import Event, read_events
 from socratic.tools.sandbox import process
+from socratic.tools.sandbox.policy import enforcement
 
 
 def main() -> None:
@@ -37,13 +42,13 @@ def main() -> None:
 def work(request: Request) -> None:
     attempt: Attempt = request["attempt"]
     run = Run(Settings.stored(request["settings"]), worker_for=attempt["id"])
-    if request["confined"] and not run.sandbox.confined:
+    if request["confined"] and enforcement("auto") == "none":
         host = socket.gethostname()
         raise RunError(f"{host} cannot confine code. Use other nodes, or --sandbox none.")
     run.folder.own.mkdir(parents=True, exist_ok=True)
     with (run.folder.own / "lock").open("ab") as file:
         lock(file, wait=True)  # A worker on a lost node may still be at this attempt.
-        if not ending_of(run.folder, attempt).exists():
+        if not has_ended(run.folder, attempt):
             _run(run, attempt, request)
 
 
@@ -56,17 +61,20 @@ def _run(run: Run, attempt: Attempt, request: Request) -> None:
     budget = Budget(run, {"seconds": request["seconds"], "experiments": recorded()})
     budget.charge(max(time.time() - request["clock"], 0))  # The time that it waited for a node.
     events: list[Event] = []
-    scorer = scorer_of(run, EventLog(io.BytesIO(), budget, [events.append]), budget)
+    log = EventLog(io.BytesIO(), budget, [events.append])
     ran = folder.own / "ran.json"
-
-    def once(command: Command) -> Any:
-        if not ran.exists():
-            write_whole(ran, json.dumps(command(lambda: None)))
-        return json.loads(ran.read_bytes())
-
     if not ran.exists():
-        _set_up(folder, attempt)
-    ending = run_attempt(attempt, scorer, once, recorded)
+        _set_up(run, attempt)
+    with _taking_turns(run, request) as wait_to_measure:
+
+        def once(command: Command) -> Any:
+            if not ran.exists():
+                write_whole(ran, json.dumps(command(lambda: None)))
+            wait_to_measure()
+            return json.loads(ran.read_bytes())
+
+        ending = run_attempt(attempt, scorer_of(run, log, budget), once, recorded)
+    keep_outputs(run, log, attempt["id"])
     ending.events = events
     ending.save(ending_of(folder, attempt))
     process.release(folder.workspace)
@@ -74,8 +82,31 @@ def _run(run: Run, attempt: Attempt, request: Request) -> None:
         remove(path)
 
 
-def _set_up(folder: RunFolder, attempt: Attempt) -> None:
+@contextmanager
+def _taking_turns(run: Run, request: Request) -> Iterator[Callable[[], None]]:
+    """Yield what waits until no other worker on this machine runs the user's commands.
+
+    Those may bind a port or measure a time. In a codebase an experiment's own command often runs
+    the benchmark too, so it does not run during a measurement either.
+    """
+    if request["own_gpu"] or not run.settings.score_command:
+        yield lambda: None
+        return
+    with (run.folder.workers / f"{socket.gethostname()}.lock").open("a+b") as file:
+        if run.task.measures_edits:
+            fcntl.flock(file, fcntl.LOCK_SH)
+
+        def wait_to_measure() -> None:
+            fcntl.flock(file, fcntl.LOCK_UN)
+            fcntl.flock(file, fcntl.LOCK_EX)
+
+        yield wait_to_measure
+
+
+def _set_up(run: Run, attempt: Attempt) -> None:
     """Make the workspace as the Scientist left it, with the same folders beside it."""
+    folder = run.folder
+    remove(run.sandbox.installs)  # It names the Scientist's, which move with the run.
     for shared in (folder.data, folder.briefing, folder.experiments, folder.tool_output):
         remove(folder.own / shared.name)
         (folder.own / shared.name).symlink_to(f"../../{shared.name}")

@@ -4,7 +4,8 @@ The state says which attempts are running, and a worker leaves its ending in the
 nothing here outlives this process or needs to: the next one launches whatever has no ending yet.
 """
 
-import math
+import errno
+import os
 import queue
 import threading
 import time
@@ -17,14 +18,15 @@ from socratic.agents.budget import Budget
 from socratic.agents.journal import Tick
 from socratic.agents.run import Run
 from socratic.experiments.launch import cluster
-from socratic.experiments.launch.local import KILLED, Launcher, Local
+from socratic.experiments.launch.local import KILLED, Launcher, Local, thread_limits
 from socratic.experiments.search.attempt import Ending
 from socratic.run.deadline import CHECK_INTERVAL, raise_if_stopped
-from socratic.run.errors import InputError, RunError
+from socratic.run.errors import RunError
 from socratic.run.folder import RunFolder
 from socratic.run.result import STOPPED
 from socratic.run.state import Attempt
-from socratic.tools.sandbox.machine import gpu_ids
+from socratic.tools.sandbox.environment import user_variables
+from socratic.tools.sandbox.machine import Hardware, gpu_ids, share_of_hardware
 
 _MODULE = "socratic.experiments.search.worker"
 _held: dict[Path, "Workers"] = {}
@@ -39,18 +41,24 @@ class Workers:
         self._busy: dict[int, tuple[Attempt, threading.Thread]] = {}  # By worker, from 0.
         self._exits: queue.SimpleQueue[tuple[int, str | None]] = queue.SimpleQueue()
         self._gpus = {} if run.settings.ray else gpu_ids()
+        self._launcher: Launcher = Local(_MODULE, self._count)
+        # What an experiment has, unless that is all of this machine.
+        self.hardware: Hardware | None = share_of_hardware(self._count) if self._count > 1 else None
+        self._own_gpus = any(len(ids) >= self._count for ids in self._gpus.values())
         with ExitStack() as stack:
-            self._launcher: Launcher = Local(_MODULE, self._count)
             if run.settings.ray:
                 stack.enter_context(cluster.connected(run.settings.ray))
-                self._launcher = _on_cluster(run)
+                self.hardware, gpus = cluster.share_of_cluster(self._count, cluster.live_nodes())
+                self._own_gpus = gpus == 1
+                needs = (self.hardware.cpus, gpus)
+                self._launcher = cluster.Cluster(_MODULE, self._count, *needs, run.folder.manifest)
             self._connection = stack.pop_all()
 
     def launch(self, state: Mapping[str, Any], run: Run, budget: Budget) -> None:
         """Start each of the state's running attempts that has no worker and no ending."""
         for attempt in state.get("running", []):
             worker = (attempt["worker"] - 1) % self._count  # A resume may have fewer.
-            if worker in self._busy or ending_of(run.folder, attempt).exists():
+            if worker in self._busy or has_ended(run.folder, attempt):
                 continue
             if budget.seconds_left() <= 0:
                 return
@@ -61,7 +69,12 @@ class Workers:
                 "clock": time.time(),
                 "confined": run.sandbox.confined,
                 "cwd": str(Path.cwd()),
-                "variables": gpu_of(worker, self._gpus),
+                "own_gpu": self._own_gpus,
+                "variables": {
+                    **(thread_limits(self.hardware.cpus) if self.hardware else {}),
+                    **user_variables(run.sandbox.user_variables),
+                    **gpu_of(worker, self._gpus),
+                },
             }
             thread = threading.Thread(target=self._run, args=(worker, request), daemon=True)
             self._busy[worker] = (attempt, thread)
@@ -76,9 +89,8 @@ class Workers:
         while not self._exits.empty():
             self._free(*self._exits.get())
         busy = [attempt["id"] for attempt, _ in self._busy.values()]
-        idle = {ending_of(self._folder, each): each for each in running if each["id"] not in busy}
-        endings = [path for path in idle if path.exists()]
-        return idle[min(endings, key=lambda path: path.stat().st_mtime_ns)] if endings else None
+        ended = [e for e in running if e["id"] not in busy and has_ended(self._folder, e)]
+        return min(ended, key=lambda e: ending_of(self._folder, e).stat().st_mtime_ns, default=None)
 
     def wait(self, running: list[Attempt], tick: Tick) -> Attempt | None:
         """The next attempt to end, or None if no worker is busy. `tick` is called once a second."""
@@ -108,12 +120,14 @@ class Workers:
 
     def _free(self, worker: int, crash: str | None) -> None:
         attempt, _ = self._busy.pop(worker)
-        if (ending := ending_of(self._folder, attempt)).exists():
+        if has_ended(self._folder, attempt):
             return
+        if os.strerror(errno.ENOSPC) in (crash or ""):
+            raise OSError(errno.ENOSPC, crash)
         if not (crash or "").startswith(KILLED):
             raise RunError(f"The worker of experiment {attempt['id']} could not go on. {crash}")
         # The usual cause is a lack of memory, which the Scientist can mend.
-        Ending.cut_off(f"Its worker was lost. {crash}").save(ending)
+        Ending.cut_off(f"Its worker was lost. {crash}").save(ending_of(self._folder, attempt))
 
 
 def workers_of(run: Run) -> Workers:
@@ -150,20 +164,14 @@ def ending_of(folder: RunFolder, attempt: Attempt) -> Path:
     return RunFolder(folder.root, attempt["id"]).own / "ending.json"
 
 
+def has_ended(folder: RunFolder, attempt: Attempt) -> bool:
+    """It lists the folder. Asked for a missing file, NFS says so for up to a minute afterwards."""
+    ending = ending_of(folder, attempt)
+    with suppress(FileNotFoundError):
+        return ending in ending.parent.iterdir()
+    return False
+
+
 def gpu_of(worker: int, gpus: dict[str, list[str]]) -> dict[str, str]:
     """The variables that give a worker one GPU of several. With too few, workers share in turn."""
     return {name: ids[worker % len(ids)] for name, ids in gpus.items() if len(ids) > 1}
-
-
-def gpu_share(workers: int, gpus: float) -> float:
-    """What a worker asks of Ray: a whole GPU, or as much as lets every worker have some."""
-    return math.floor(1000 / math.ceil(workers / gpus)) / 1000 if gpus else 0
-
-
-def _on_cluster(run: Run) -> Launcher:
-    sizes = [(cpus, gpus) for cpus, gpus in cluster.node_sizes() if cpus >= 1]
-    if not sizes:
-        raise InputError("No node of the cluster has a CPU for a worker. Start one, then resume.")
-    count = run.settings.workers
-    share = gpu_share(count, sum(gpus for _, gpus in sizes))
-    return cluster.Cluster(_MODULE, count, 1, share, run.folder.manifest)
