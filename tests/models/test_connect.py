@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 
-import openai
 import pytest
 from langchain.chat_models.base import _BUILTIN_PROVIDERS
 from model_server import Handler, ModelServer
@@ -85,11 +84,13 @@ def test_a_pasted_endpoint_works_as_a_base_url(server, ending):
     assert connect("local", Settings(base_url=server.url + ending)).invoke("Hi").text == "Hello."
 
 
-def test_a_pasted_endpoint_keeps_its_query(server):
-    model = connect("local", Settings(base_url=f"{server.url}/chat/completions?api-version=1"))
-    with pytest.raises(openai.NotFoundError):  # The scripted server has no route with a query.
+@pytest.mark.parametrize("route", ["chat/completions", "responses"])
+def test_a_pasted_endpoint_keeps_its_query(server, route):
+    url, options = f"{server.url}/chat/completions?api-version=1", ["use_responses_api=true"]
+    model = connect("local", Settings(base_url=url, model_option=options * (route == "responses")))
+    with pytest.raises(Exception, match="No route"):  # The scripted server has none with a query.
         model.invoke("Hi")
-    assert server.paths == ["/v1/chat/completions?api-version=1"]
+    assert server.paths == [f"/v1/{route}?api-version=1"]
 
 
 def test_a_served_model_also_answers_asynchronously(server):
@@ -149,7 +150,7 @@ import sys
 from socratic.models import connect, request
 from socratic.run.settings import Settings
 connect.connect("qwen3:8b", Settings(base_url={server.url!r})).invoke("Hi")
-print([name for name in ("langchain", "openai.resources", "genai_prices") if name in sys.modules])
+print([name for name in ("langchain", "openai", "genai_prices") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 

@@ -14,10 +14,7 @@ READERS = [
     "langchain_openai.chat_models.base:_construct_lc_result_from_responses_api",
     "langchain_anthropic:ChatAnthropic._format_output",
 ]
-CALLED = [
-    "langchain.chat_models.base:_attempt_infer_model_provider",
-    "langchain_openai:ChatOpenAI._get_request_payload",
-]
+CALLED = ["langchain.chat_models.base:_attempt_infer_model_provider"]
 
 
 @pytest.mark.parametrize("name", READERS + CALLED)

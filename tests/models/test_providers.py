@@ -315,22 +315,31 @@ def test_azure_gets_tools_through_the_responses_api(server, monkeypatch, deploym
     assert server.requests[-1]["store"] is False
 
 
-def reply_with_usage(server, usage, **fields):
+def reply_with_usage(server, usage, name, **fields):
     body = completion(content="So.")["body"] | fields
     server.respond = lambda request: {"body": body | {"usage": usage}}
-    return ask(connect("gpt-6.1-terra", Settings(base_url=server.url)))
+    return ask(
+        connect(name, Settings(base_url=server.url, model_option=["use_responses_api=false"]))
+    )
 
 
-def test_reasoning_that_shows_only_in_the_total_is_paid_for(server):
+either_client = pytest.mark.parametrize("name", ["gpt-6.1-terra", "openai:gpt-6.1-terra"])
+
+
+@either_client
+def test_reasoning_that_shows_only_in_the_total_is_paid_for(server, name):
     usage = {"prompt_tokens": 1000, "completion_tokens": 6200, "total_tokens": 7200}
-    stated = reply_with_usage(server, usage)
-    hidden = reply_with_usage(server, usage | {"completion_tokens": 200})
+    stated = reply_with_usage(server, usage, name)
+    hidden = reply_with_usage(server, usage | {"completion_tokens": 200}, name)
     assert (hidden.output_tokens, hidden.cost) == (6200, stated.cost)
 
 
 @pytest.mark.parametrize("tier", ["flex", "priority"])
-def test_a_service_tier_keeps_the_discount_for_cached_tokens(server, tier):
+@either_client
+def test_a_service_tier_keeps_the_discount_for_cached_tokens(server, name, tier):
     usage = {"prompt_tokens": 10_000, "completion_tokens": 10, "total_tokens": 10_010}
     cached = usage | {"prompt_tokens_details": {"cached_tokens": 9000}}
-    full, discounted = (reply_with_usage(server, u, service_tier=tier) for u in (usage, cached))
+    full, discounted = (
+        reply_with_usage(server, u, name, service_tier=tier) for u in (usage, cached)
+    )
     assert discounted.cost < full.cost / 2
