@@ -78,7 +78,7 @@ def any_role(request):
 def test_python_examples_run(lab, monkeypatch, capsys, code):
     homes = write_table(lab.root / "homes.csv")
     homes.write_text(homes.read_text().replace(",-", ",").replace("id,x,y", "id,area,price"))
-    monkeypatch.setenv("OPENAI_BASE_URL", lab.serve(**{"gpt-5.6-terra": any_role}).server.url)
+    monkeypatch.setenv("OPENAI_BASE_URL", lab.serve(**{"gpt-6.1-terra": any_role}).server.url)
     # Models are cached by key, and one from another example would call that example's server.
     monkeypatch.setenv("OPENAI_API_KEY", f"sk-scripted-{lab.server.server_port}")
     exec(code, {"input": lambda question: "The median."})

@@ -73,7 +73,7 @@ def completion(**message):
     return {"body": head | {"choices": [choice], "system_fingerprint": None}}
 
 
-def test_the_readmes_model_does_research_through_a_gateway(lab, server):
+def test_a_responses_model_does_research_through_a_gateway(lab, server):
     server.respond = scripted({"gpt-5.6-terra": [WRITE, propose(), run(), FINISH]})
     lab.serve()
     options = ["scientist.reasoning_effort=high", "scientist.max_tokens=900"]
