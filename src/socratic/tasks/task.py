@@ -1,8 +1,8 @@
 """What a prepared task is. It is stored with the run, so a new field needs a default."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from typing import Literal, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, Self
 
 from socratic.run.folder import RunFolder, remove, write_whole
 
@@ -36,6 +36,31 @@ class OwnMetric:
 
 
 @dataclass(frozen=True)
+class Split:
+    """How the labelled rows were divided. A run's result shows the first three fields."""
+
+    by: Literal["random", "group", "time", "duplicates"]
+    columns: list[str]
+    why: str
+    time: str | None = None  # The earliest rows by this column train.
+    group: list[str] = field(default_factory=list)  # Rows that agree in these stay in one part.
+    copied: list[str] = field(default_factory=list)  # Rows that agree in these are copies.
+
+    @classmethod
+    def of(cls, time: str | None = None, group: list[str] | None = None, why: str = "") -> Self:
+        if time:
+            return cls("time", [time, *(group or [])], why, time, group or [])
+        return cls("group", group, why, group=group) if group else cls("random", [], why)
+
+    def because(self, why: str) -> Self:
+        return replace(self, why=why)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {"by": self.by, "columns": self.columns, "why": self.why}
+
+
+@dataclass(frozen=True)
 class Task:
     """What the rest of a run needs to know of its task."""
 
@@ -58,6 +83,9 @@ class Task:
     import_roots: list[str] | None = None  # A codebase's folders that hold editable packages.
     closing_seconds: float = 0.0  # What a codebase's last measurement is expected to take.
     own_metric: OwnMetric | None = None
+    split: Split | None = None
+    # The columns that agents never got, each as {"column", "by", "why"}.
+    withheld: list[dict[str, str]] = field(default_factory=list)
     # How the user's labelled table was written, for reading new rows alike.
     table: str | None = None  # Its file's name.
     columns: list[str] = field(default_factory=list)
@@ -70,6 +98,8 @@ class Task:
         stored = json.loads((folder.sealed / "task.json").read_bytes())
         if own := stored.get("own_metric"):
             stored["own_metric"] = OwnMetric(**own)
+        if split := stored.get("split"):
+            stored["split"] = Split(**split)
         return cls(**stored | {"targets": [Target(**each) for each in stored["targets"]]})
 
     def save(self, folder: RunFolder) -> None:

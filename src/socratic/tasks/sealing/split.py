@@ -1,22 +1,50 @@
 """Split the labelled rows into training (60%), validation (20%) and holdout (20%)."""
 
+from collections.abc import Hashable, Iterable
+from itertools import combinations
+
 import numpy as np
 
 from socratic.run.errors import InputError
-from socratic.tasks.reading.table import fold
+from socratic.tasks.reading.numbers import is_missing
+from socratic.tasks.reading.table import Table, fold, id_key
 from socratic.tasks.scoring.metrics import Array
 
 TRAINING, VALIDATION, HOLDOUT, UNUSED = range(4)
 FEWEST_ROWS = 20
 FEWEST_IN_CLASS = 3  # One for each part.
 _SHARES = np.array([0.6, 0.2, 0.2])
+_LEAST_SHARES = np.array([0.2, 0.03, 0.03])  # Where a cut in time has to move.
+_ENOUGH_OF_EACH = 10
 
 
-def group_codes(cells: list[str]) -> Array:
-    """A number for each row's group. A row with an empty cell is a group of its own."""
-    folded = {cell: fold(cell) for cell in set(cells)}
-    first: dict[str | int, int] = {}
-    return np.array([first.setdefault(folded[c] or row, len(first)) for row, c in enumerate(cells)])
+def codes_of(keys: Iterable[Hashable]) -> Array:
+    """A number for each key, counted from 0 in order of appearance."""
+    first: dict[Hashable, int] = {}
+    return np.fromiter((first.setdefault(key, len(first)) for key in keys), int)
+
+
+def group_codes(table: Table, names: list[str]) -> Array:
+    """A number for each row's group. A row with only empty cells is a group of its own."""
+    cells = list(table.select(names))
+    keys = {}
+    for each in set(cells):
+        words = [id_key(fold(word)) for word in each.decode().split("\0")]
+        keys[each] = "" if all(map(is_missing, words)) else "\0".join(words)
+    return codes_of(keys[each] or row for row, each in enumerate(cells))
+
+
+def merged(groups: Array, others: Array) -> Array:
+    """The smallest groups that break up neither these groups nor the others."""
+    lowest = np.arange(len(groups))
+    while True:
+        before = lowest
+        for codes in (groups, others):
+            of_group = np.full(codes.max() + 1, len(codes))
+            np.minimum.at(of_group, codes, lowest)
+            lowest = of_group[codes]
+        if np.array_equal(lowest := lowest[lowest], before):
+            return codes_of(lowest.tolist())
 
 
 def strata_of(truth: Array, classes: bool) -> Array:
@@ -49,7 +77,7 @@ def by_group(groups: Array, strata: Array, seed: int) -> Array:
     """Of several draws of whole groups, the one whose parts are nearest their shares."""
     sizes = np.bincount(groups)
     if len(sizes) < 3:
-        raise InputError(f"--group has {len(sizes)} different values, and three parts need three.")
+        raise InputError(f"The rows are in {len(sizes)} groups, and three parts need three.")
     random = np.random.default_rng(seed)
 
     def draw() -> Array:
@@ -64,12 +92,17 @@ def by_group(groups: Array, strata: Array, seed: int) -> Array:
     return min((draw() for _ in range(30)), key=imbalance)
 
 
-def by_time(times: Array, groups: Array | None) -> Array:
-    """The earliest rows train. Rows of one moment stay together, and so do those of one group."""
+def by_time(times: Array, groups: Array | None, classes: Array | None) -> Array:
+    """The earliest rows train. Rows of one moment stay together, and so do those of one group.
+
+    If a part would have only one of the `classes`, the cuts move.
+    """
     _, moments, sizes = np.unique(times, return_inverse=True, return_counts=True)
     if len(sizes) < 3:
-        raise InputError(f"--time has {len(sizes)} different values, and three parts need three.")
+        raise InputError(f"The rows have {len(sizes)} different times, and three parts need three.")
     parts: Array = _cut(sizes)[moments]
+    if classes is not None and not all(np.ptp(classes[parts == part]) for part in range(3)):
+        parts = _moved_cut(moments, classes, parts)
     if groups is not None:
         earliest = np.full(groups.max() + 1, UNUSED)
         np.minimum.at(earliest, groups, parts)
@@ -80,6 +113,29 @@ def by_time(times: Array, groups: Array | None) -> Array:
                 "--time alone to predict these groups' future, or --group alone for new groups."
             )
     return parts
+
+
+def _moved_cut(moments: Array, classes: Array, usual: Array) -> Array:
+    """The parts nearest their shares that each have two classes, or `usual` if there are none.
+
+    Up to a point, more rows outside a part's commonest class count for more than its share.
+    """
+    steps = np.linspace(0, 1, 101)[1:-1]
+    is_rare = classes != np.bincount(classes).argmax()
+    cuts = np.unique([np.quantile(each, steps) for each in (moments, moments[is_rare])]).astype(int)
+    cuts = np.unique(np.append(cuts, cuts + 1))
+    counts = np.zeros((len(cuts) + 1, classes.max() + 1), int)
+    np.add.at(counts, (np.digitize(moments, cuts), classes), 1)
+    before = counts.cumsum(axis=0)
+    enough = np.clip(is_rare.sum() // 5, 1, _ENOUGH_OF_EACH)
+    options = []
+    for first, second in combinations(range(len(cuts)), 2):
+        parts = np.diff(before[[first, second, -1]], axis=0, prepend=0)
+        sizes = parts.sum(axis=1)
+        fewest = min(enough, (sizes - parts.max(axis=1)).min())
+        if fewest and (sizes >= _LEAST_SHARES * len(classes)).all():
+            options.append((-fewest, np.abs(sizes / len(classes) - _SHARES).sum(), first, second))
+    return np.digitize(moments, cuts[list(min(options)[2:])]) if options else usual
 
 
 def _cut(sizes: Array) -> Array:

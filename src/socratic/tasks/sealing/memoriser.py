@@ -1,0 +1,155 @@
+"""A quick model that memorises, to measure how much a random split flatters such models.
+
+It is a ridge regression on the inputs, and a lookup of what that got wrong on training rows with
+the same or nearby values in one column. A smooth effect is learnt from the nearby values, so
+only what is peculiar to a value, such as one person's level, is lost under a stricter split.
+"""
+
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from socratic.tasks.scoring.metrics import Array
+from socratic.tasks.sealing.columns import Column
+from socratic.tasks.sealing.labels import Labels
+
+_FOLDS = 5  # Three of them train, as 60% of the rows do in a run.
+_MOST_COLUMNS, _MOST_TERMS, _MOST_CATEGORIES, _MOST_OUTPUTS = 40, 200, 30, 5
+_MULTIPLIED = 6  # The products of this many leading columns are terms too.
+_NEARBY = (1, 8)  # How many values on each side a lookup averages.
+
+# For each fit: the rows that train, the rows that are predicted, and all rows' errors.
+Fits = list[tuple[Array, Array, Array]]
+
+
+class Flattery(NamedTuple):
+    """The model's squared error under a stricter split, against that under a random one."""
+
+    ratio: float
+    certainty: float  # The difference in standard errors.
+
+
+class Memoriser:
+    def __init__(self, inputs: list[Column], labels: list[Labels], rows: Array) -> None:
+        """`inputs` hold these `rows` of the labelled table, which are in random order."""
+        self._truth = np.hstack([_outputs(each, rows) for each in labels])[:, :_MOST_OUTPUTS]
+        self._terms = _terms(inputs, self._truth)
+        self._random = self._fit_folds(np.arange(len(rows)) % _FOLDS)
+
+    def gain_from(self, key: Column) -> float:
+        """How surely equal values of a column help under a random split. It fits nothing anew."""
+        return _compare(self._errors(self._random, key, same=False), self._errors(self._random, key))[1]
+
+    def by_group(self, key: Column) -> Flattery:
+        random = np.random.default_rng(0)
+        folds = np.append(random.permutation(len(key.counts)), 0)[key.codes] % _FOLDS
+        folds[key.codes < 0] = random.integers(_FOLDS, size=(key.codes < 0).sum())
+        return _compare(self._errors(self._fit_folds(folds), key), self._errors(self._random, key))
+
+    def by_time(self, key: Column) -> Flattery:
+        late = key.codes > np.quantile(key.codes, 0.6, method="lower")
+        return _compare(self._errors([self._fit(~late, late)], key), self._errors(self._random, key))
+
+    def _fit_folds(self, folds: Array) -> Fits:
+        return [self._fit((folds - k) % _FOLDS >= 2, folds == k) for k in range(_FOLDS)]
+
+    def _fit(self, train: Array, predicted: Array) -> tuple[Array, Array, Array]:
+        terms, truth = self._terms[train], self._truth[train]
+        centre, level = (each.sum(axis=0) / max(len(each), 1) for each in (terms, truth))
+        terms -= centre
+        penalty = np.eye(len(centre)) * max(len(centre), 2) / 2
+        slopes = np.linalg.solve(terms.T @ terms + penalty, terms.T @ (truth - level))
+        return train, predicted, self._truth - level - (self._terms @ slopes - centre @ slopes)
+
+    def _errors(self, fits: Fits, key: Column, *, same: bool = True) -> Array:
+        """Each row's squared error after the lookup. It is NaN for a row that no fit predicts."""
+        rows = np.concatenate([np.flatnonzero(predicted) for _, predicted, _ in fits])
+        errors = np.full(len(self._truth), np.nan)
+        errors[rows] = 0
+        for output in range(self._truth.shape[1]):
+            missed = np.concatenate([each[predicted, output] for _, predicted, each in fits])
+            hints = np.vstack([_look_up(key, t, each[:, output])[p] for t, p, each in fits])
+            hints[:, 0] *= same
+            shares = np.linalg.lstsq(hints, missed, rcond=None)[0].clip(min=0)
+            errors[rows] += (missed - hints @ shares) ** 2
+        return errors
+
+
+def _compare(strict: Array, loose: Array) -> Flattery:
+    strict, loose = strict[~np.isnan(strict)], loose[~np.isnan(strict)]
+    if len(strict) < 2 or not (spread := (strict - loose).std()):
+        return Flattery(1, 0)
+    certainty = (strict - loose).mean() / spread * np.sqrt(len(strict))
+    return Flattery(float(strict.mean() / max(loose.mean(), 1e-12)), float(certainty))
+
+
+def _look_up(key: Column, train: Array, errors: Array) -> Array:
+    """For each row, the mean error of training rows with its value, and with nearby values."""
+    known, size = train & (key.codes >= 0), len(key.counts)
+    counts = np.bincount(key.codes[known], minlength=size)
+    sums = np.bincount(key.codes[known], errors[known], size)
+    hints = [sums / (counts + 0.5)]
+    if key.numbers is not None:
+        present = np.flatnonzero(counts)
+        below, above = (np.searchsorted(present, np.arange(size), side) for side in ("left", "right"))
+        running = np.cumsum([np.append(0, sums[present]), np.append(0, counts[present])], axis=1)
+        for width in _NEARBY:
+            first, last = (below - width).clip(min=0), (above + width).clip(max=len(present))
+            total, count = running[:, last] - running[:, above] + running[:, below] - running[:, first]
+            hints.append(total / (count + 0.5))
+    # A gap's code, -1, finds the added row of zeros.
+    found: Array = np.vstack([np.column_stack(hints), np.zeros(len(hints))])[key.codes]
+    return found
+
+
+def _outputs(labels: Labels, rows: Array) -> Array:
+    """The target as columns of numbers, in which no few rows carry the error."""
+    values = labels.values[rows]
+    if classes := labels.target.classes:
+        common = np.argsort(-np.bincount(values.astype(int)))
+        return np.equal.outer(values, common[: min(len(classes) - 1, _MOST_OUTPUTS)]).astype(float)
+    low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
+    if values.min() >= 0 and high - middle > 3 * (middle - low) > 0:
+        values = np.log(values + middle / 10)
+    values = values.clip(*np.quantile(values, [0.005, 0.995]))
+    return _standard(values[:, None])
+
+
+def _terms(inputs: list[Column], truth: Array) -> Array:
+    """The regression's columns: those that say most, of the inputs that say most."""
+    truth = truth - truth.mean(axis=0)
+
+    def strengths(terms: Array) -> Array:
+        return np.asarray(((terms.T @ truth) ** 2).sum(axis=1))
+
+    ranked = sorted(inputs, key=lambda each: -strengths(_pieces(each)).max(initial=0))
+    pieces = [_pieces(each) for each in ranked[:_MOST_COLUMNS]]
+    numeric = [each.numbers for each in ranked if each.numbers is not None and each.counts.size]
+    leading = [_standard(_filled(each)).clip(-3, 3) for each in numeric[:_MULTIPLIED]]
+    products = [_standard(one * other)[:, None] for one, other in combinations(leading, 2)]
+    terms = np.hstack([np.empty((len(truth), 0)), *pieces, *products])
+    return terms[:, np.argsort(-strengths(terms))[:_MOST_TERMS]]
+
+
+def _pieces(column: Column) -> Array:
+    """A number as a ramp over each quarter of its rows, or a word as its common categories."""
+    pieces = [column.codes < 0]
+    if column.numbers is None:
+        common = np.argsort(-column.counts, kind="stable")[:_MOST_CATEGORIES]
+        pieces += [column.codes == code for code in common if column.counts[code] >= 5]
+    elif column.counts.size:
+        numbers = _filled(column.numbers)
+        knots = np.unique(np.quantile(numbers, [0.005, 0.25, 0.5, 0.75, 0.995]))
+        pieces += [numbers.clip(low, high) - low for low, high in pairwise(knots)]
+    varied = [each for each in pieces if each.min() != each.max()]
+    return _standard(np.array(varied, float).reshape(len(varied), len(column.codes)).T)
+
+
+def _filled(numbers: Array) -> Array:
+    return np.where(np.isnan(numbers), np.nanmedian(numbers), numbers).clip(-1e100, 1e100)
+
+
+def _standard(values: Array) -> Array:
+    spread = values.std(axis=0)
+    return np.asarray((values - values.mean(axis=0)) / np.where(spread > 0, spread, 1))
