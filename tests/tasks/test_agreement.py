@@ -8,7 +8,7 @@ from socratic.experiments.delivery.agreement import Agreement
 @pytest.fixture
 def agreement(tmp_path):
     def of(target, metric, predict):
-        run = run_on(save(tmp_path / "homes.csv", rows), target=target, metric=metric)
+        run = run_on(save(tmp_path / "homes.csv", rows), target=target, metric=metric, keep="x")
         return Agreement(run.folder, run.submit(predict), ["validation", "holdout"])
 
     random = np.random.default_rng(0)

@@ -98,8 +98,8 @@ def test_the_profile_describes_the_training_rows_and_no_others(tmp_path):
     )
     assert f"'yes' {column(train, 'sold').count('yes') / len(train):.0%}" in run.task.brief
     seen = set(column(train, "id"))
-    other = {"size": "1e9", "city": "Bern", "price": "1"}
-    changed = [row if row["id"] in seen else row | other for row in ROWS]
+    other = {"size": "1e9", "city": "Bern"}
+    changed = [row if row["id"] in seen else row | other | {"price": row["id"]} for row in ROWS]
     again = run_rows(tmp_path / "b", changed, target="price", metric="rmse", time="day")
     profiles = [each.task.brief.partition("## Columns")[2].split("\n") for each in (run, again)]
     assert [a for a, b in zip(*profiles, strict=True) if a != b and "'id'" not in a] == []

@@ -98,7 +98,7 @@ def test_dates_without_separators_leave_no_future_row_in_training(tmp_path, form
 
 def test_a_target_in_percent_is_a_number_and_an_unreadable_one_is_named(tmp_path):
     rows = [row | {"rate": row["price"] + "%", "loss": f"[{row['price']}]"} for row in homes()]
-    run = run_rows(tmp_path, rows, target="rate")
+    run = run_rows(tmp_path, rows, target="rate", keep="price")
     assert column(run.table("train"), "rate") == column(run.table("train"), "price")
     with pytest.raises(InputError, match=r"needs plain numbers, but 'loss' is '\["):
         run_rows(tmp_path, rows, target="loss")

@@ -90,7 +90,7 @@ def test_f1_of_two_classes_is_that_of_the_positive_one(tmp_path):
 
 def test_mcrmse_is_the_mean_over_the_targets(tmp_path):
     rows = [row | {"a": row["size"], "b": row["price"]} for row in homes()]
-    run = run_rows(tmp_path, rows, target="a, B")
+    run = run_rows(tmp_path, rows, target="a, B", keep=["size", "price"])
     score = validation(run, lambda r: {"a": float(r["size"]) + 1, "b": float(r["price"]) - 3})
     assert (run.task.metric, score.value) == ("mcrmse", pytest.approx(2))
 
@@ -131,8 +131,8 @@ def test_the_constant_guess_of_auc_scores_a_half(tmp_path):
 def test_copies_within_a_group_do_not_narrow_the_interval(tmp_path):
     rows = [row | {"home": row.pop("id")} for row in homes(50)] * 25
     widths = []
-    for group in ("home", None):
-        run = run_rows(tmp_path, rows, target="price", metric="mae", group=group)
+    for how in ({"group": "home"}, {"split": "random"}):
+        run = run_rows(tmp_path, rows, target="price", metric="mae", **how)
         score = validation(run, lambda row: {"price": 0})
         widths.append(score.high - score.low)
     assert widths[0] > 3 * widths[1]

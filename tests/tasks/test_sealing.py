@@ -165,24 +165,12 @@ def test_a_sound_table_gets_no_warning(tmp_path):
     assert "cross-validate" not in run.task.brief
 
 
-@pytest.mark.parametrize(
-    ("target", "leak"),
-    [
-        ("price", lambda row: -np.log(float(row["price"]))),
-        ("sold", lambda row: row["day"] if row["sold"] == "yes" else ""),
-        ("sold", lambda row: f"{row['sold']}/{row['id']}.png"),
-    ],
-)
-def test_a_column_that_gives_the_target_away_is_named_to_the_user_alone(tmp_path, target, leak):
-    run = run_rows(tmp_path, [row | {"tax": leak(row)} for row in homes()], target=target)
-    assert run.warned("column 'tax' all but gives")
-    assert "all but gives" not in run.task.brief
-
-
 def test_duplicates_repeating_ids_and_a_small_validation_are_warned_of(tmp_path):
     rows = [row | {"id": n, "ownerId": row["id"]} for n, row in enumerate(homes(50) * 2)]
-    run = run_rows(tmp_path, rows, target="price")
+    run = run_rows(tmp_path, rows, target="price", split="random")
     assert run.warned("duplicates of training rows")
+    assert "duplicates of training rows" in run.task.brief
+    assert "'ownerId' looks like an id" in run.task.brief
     assert run.warned("--group ownerId")
     assert run.warned("too small", "20 rows")
     assert "cross-validate" in run.task.brief

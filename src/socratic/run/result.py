@@ -58,6 +58,8 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "run": _shortest(folder.root),
         "graph": start.get("graph") or folder.read_manifest()["graph"],
         **{key: start.get(key) for key in ("metric", "maximize", "scoring", "sandbox")},
+        "split": next((each["split"] for each in reversed(events) if each.get("split")), None),
+        "dropped": start.get("withheld") or [],
         "replay": any(event.get("replay") for event in events),
         "best": best and best["id"],
         "experiments": sorted(experiments, key=lambda each: each["id"]),

@@ -73,6 +73,12 @@ class Settings(BaseModel):
     id: str | None = _setting("task", None, "The column that names each row.")
     group: str | None = _setting("task", None, "Keep rows that share this column in one part.")
     time: str | None = _setting("task", None, "Train on the rows that this column puts first.")
+    split: Literal["auto", "random"] = _setting(
+        "task", "auto", "Without --group or --time: whether the split is chosen by measurement."
+    )
+    positive: str | None = _setting(
+        "task", None, "Of two classes, the one whose probability is predicted, and which f1 counts."
+    )
     weight: str | None = _setting("task", None, "The column that weights each row's score.")
     drop: str | None = _setting("task", None, "Columns that agents never get, with commas.")
     keep: list[str] = _setting(
@@ -221,6 +227,11 @@ class Settings(BaseModel):
     @classmethod
     def _join_columns(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _label_as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | float) else value
 
     @field_validator("model_option", mode="before")
     @classmethod

@@ -31,6 +31,22 @@ def write_brief(
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def with_section(text: str, section: str) -> str:
+    """The brief with this section in place of ours of the same heading, or else at its end."""
+    heading = section.partition("\n")[0]
+    before, found, rest = text.rpartition(f"\n{heading}\n")
+    if not found:
+        return f"{text}\n{section}\n"
+    _, following, after = rest.partition("\n## ")
+    return f"{before}\n{section}\n{following}{after}"
+
+
+def without_columns(text: str, names: list[str]) -> str:
+    """The brief without the lines that `columns_section` gave these columns."""
+    starts = tuple(f"- {some([name])}: " for name in names)
+    return "".join(line for line in text.splitlines(True) if not line.startswith(starts))
+
+
 def scoring_section(
     scoring: Scoring, metric: Metric | None, maximize: bool, code: str | None = None
 ) -> str:

@@ -2,7 +2,7 @@
 
 1. `layout` finds the task's parts, once `archive` has unpacked a zip.
 2. `task_tables` reads the labelled rows, or `class_folders` makes them from folders.
-3. `labelled` finds the columns' roles and the metric, and splits the rows.
+3. `split_table` finds the columns' roles and the metric, and splits the rows.
 4. `seal` decides what agents get, and writes it. Without labelled rows, `unsealed` does.
 """
 
@@ -17,10 +17,13 @@ from socratic.tasks.layout import Layout, find_labelled, find_layout, with_table
 from socratic.tasks.reading.encoding import encoding_warnings
 from socratic.tasks.scoring.metric_trial import try_own_metric
 from socratic.tasks.sealing.class_folders import split_class_folders
-from socratic.tasks.sealing.labelled import Labelled, split_table
+from socratic.tasks.sealing.file_columns import FileIndex
+from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.roles import infer_targets
 from socratic.tasks.sealing.seal import seal
+from socratic.tasks.sealing.split_table import split_table
 from socratic.tasks.sealing.task_tables import read_tables, with_label_table
+from socratic.tasks.side_files import list_side_files
 from socratic.tasks.task import Task
 from socratic.tasks.unsealed import leave_unsealed
 
@@ -88,8 +91,15 @@ def _split(layout: Layout, settings: Settings, folder: RunFolder) -> Labelled | 
         if may_report:
             return None
         tables = with_label_table(tables, layout, settings)
+
+    def names_files(column: str) -> bool:
+        index = FileIndex(list(list_side_files(layout, settings, folder).sizes))
+        return index.names_files(
+            tables.train.take(range(min(len(tables.train), 50))).column(column)
+        )
+
     try:
-        return split_table(*tables, settings, layout.metric)
+        return split_table(tables, settings, layout.metric, names_files)
     except InputError:
         needs_sealed_rows = asked_to_split or settings.drop or settings.weight
         if settings.scoring == "reported" and not needs_sealed_rows:

@@ -40,6 +40,7 @@ class SideFiles:
     partly_withheld: set[str] = field(default_factory=set)  # Folders that cannot be linked whole.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    for_agents: list[str] = field(default_factory=list)  # Warnings that show no sealed label.
 
     def withhold(self, name: str) -> None:
         self.sizes.pop(name, None)

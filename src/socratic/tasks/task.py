@@ -44,7 +44,8 @@ class Split:
     why: str
     time: str | None = None  # The earliest rows by this column train.
     group: list[str] = field(default_factory=list)  # Rows that agree in these stay in one part.
-    copied: list[str] = field(default_factory=list)  # Rows that agree in these are copies.
+    # And so do rows that agree in these: copies, or the groups of a run's first split.
+    also: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, time: str | None = None, group: list[str] | None = None, why: str = "") -> Self:

@@ -68,7 +68,9 @@ def leave_unsealed(layout: Layout, settings: Settings, folder: RunFolder) -> Tas
 
 def _refuse_sealed_settings(settings: Settings) -> None:
     """Ignoring --drop would show agents the very columns that it names."""
-    given = [flag(name) for name in ("drop", "weight", "submit") if getattr(settings, name)]
+    given = [
+        flag(name) for name in ("drop", "weight", "submit", "positive") if getattr(settings, name)
+    ]
     if given or settings.own_metric:
         what = given[0] if given else "A --metric of your own"
         raise InputError(

@@ -96,6 +96,11 @@ class Table:
         cells = (row.split(b"\0") for row in self.packed)
         return (b"\0".join([each[place] for place in places]) for each in cells)
 
+    def add_columns(self, other: "Table") -> None:
+        """Put the columns of a table with as many rows after these."""
+        self.names = self.names + other.names
+        self.packed = list(map(b"\0".join, zip(self.packed, other.packed, strict=True)))
+
     def drop(self, names: list[str]) -> None:
         """Remove every column that has one of these names, in any spelling."""
         dropped = self.find_all(names)

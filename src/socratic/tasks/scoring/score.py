@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from socratic.run.folder import RunFolder, write_whole
-from socratic.tasks.reading.numbers import to_numbers
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.intervals import bootstrap, score_interval
 from socratic.tasks.scoring.own_metric import MetricFailed
@@ -93,11 +92,6 @@ def _with_training_labels(rows: SealedRows, count: int) -> SealedRows:
     """So many made-up rows, whose truth is no secret."""
     train = read_clean(rows.folder.data / TRAIN)
     train = train.take(np.resize(np.random.default_rng(0).permutation(len(train)), count))
-    truths = [
-        np.array(list(map(target.classes.index, train.column(target.name))))
-        if target.classes
-        else to_numbers(train.column(target.name))
-        for target in rows.task.targets
-    ]
+    truths = [submission.truth_in(train, target) for target in rows.task.targets]
     weights = None if rows.weights is None else np.ones(count)
     return replace(rows, truths=truths, groups=np.arange(count), weights=weights)

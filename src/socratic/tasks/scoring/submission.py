@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +24,18 @@ class InvalidSubmission(ValueError):
     """The message tells the Scientist what to mend."""
 
 
-def read_clean(path: Path) -> Table:
-    """A table that we wrote ourselves."""
+def read_clean(path: Path, most: int | None = None) -> Table:
+    """A table that we wrote ourselves, or its first rows."""
     csv.field_size_limit(2**31 - 1)
     with path.open(encoding="utf-8", newline="") as file:
         rows = csv.reader(file)
-        return Table(path.name, next(rows), [pack(row) for row in rows])
+        return Table(path.name, next(rows), [pack(row) for row in islice(rows, most)])
+
+
+def truth_in(table: Table, target: Target) -> Array:
+    """A target's values in a training table that we wrote: numbers, or classes by their index."""
+    cells = table.column(target.name)
+    return class_indexes(cells, target.classes) if target.classes else to_numbers(cells)
 
 
 def write_columns(path: Path, columns: Columns) -> None:

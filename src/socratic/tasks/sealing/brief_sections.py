@@ -8,6 +8,7 @@ from socratic.tasks.reading.table import Table, some
 from socratic.tasks.scoring.metrics import Metric
 from socratic.tasks.sealing.file_columns import RowFiles
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
+from socratic.tasks.sealing.messages import split_warnings
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, VALIDATION
 from socratic.tasks.sealing.write_tables import training_rows
 from socratic.tasks.task import Target
@@ -17,9 +18,8 @@ _PROFILED_ROWS = 5000
 
 def rows_section(task: Labelled, row_files: RowFiles) -> str:
     lines = [
-        f"Predict {some(task.roles.targets, 30)}. data/train.csv has "
-        f"{len(task.rows(TRAINING)):,} labelled rows, and data/test.csv the rows to predict, "
-        f"shuffled. The labelled rows were split {task.split_method}."
+        f"Predict {some(task.roles.targets, 30)}. data/train.csv has the labelled rows, and "
+        "data/test.csv the rows to predict, shuffled."
     ]
     if task.ids.origin != "own":
         lines.append(f"The ids in {task.ids.name!r} are random and mean nothing.")
@@ -37,11 +37,6 @@ def rows_section(task: Labelled, row_files: RowFiles) -> str:
         lines.append(f"{some(blank)} is a class, though pandas may read it as a missing value.")
     if len(task.rows(UNLABELLED)):
         lines.append("data/unlabelled.csv has more rows without a label. They are not scored.")
-    if task.small_validation:
-        lines.append(
-            "The validation part is small and its score noisy: cross-validate on data/train.csv "
-            "to choose between ideas."
-        )
     if task.test:
         lines.append(
             "At the end the best command is run again with more training rows and other test rows, "
@@ -50,6 +45,26 @@ def rows_section(task: Labelled, row_files: RowFiles) -> str:
             "of rows."
         )
     return "## Rows\n\n" + " ".join(lines)
+
+
+def split_section(task: Labelled) -> str:
+    training, validation = (len(task.rows(part)) for part in (TRAINING, VALIDATION))
+    labelled = np.count_nonzero(task.parts != UNLABELLED)
+    lines = [
+        f"The {labelled:,} labelled rows were split {task.split_method}. data/train.csv has "
+        f"{training:,} of them, and validation has {validation:,}."
+    ]
+    if task.small_validation:
+        lines.append(
+            "The validation part is small and its score noisy: cross-validate on data/train.csv "
+            "to choose between ideas."
+        )
+    lines += [each.for_agents for each in split_warnings(task) if each.for_agents]
+    return "## Split\n\n" + " ".join(lines)
+
+
+def warnings_section(warnings: list[str]) -> str:
+    return "## Warnings\n\n" + "\n".join(f"- {each}" for each in warnings) if warnings else ""
 
 
 def columns_section(task: Labelled) -> str:

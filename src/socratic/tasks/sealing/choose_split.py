@@ -35,6 +35,10 @@ def choose_split(task: Labelled, rows: Array, columns: list[Column]) -> Split:
     return _like_test_rows(sample, task.test) if task.test else _by_measurement(sample)
 
 
+def has_copies(task: Labelled, rows: Array, columns: list[Column]) -> bool:
+    return bool(_Sample(task, rows, columns).copied_columns())
+
+
 class _Sample:
     """Some of the labelled rows, and what is measured on them."""
 
@@ -179,7 +183,7 @@ def _flatters(flattery: Flattery) -> bool:
 
 
 def _copies(columns: list[Column], why: str) -> Split:
-    return Split("duplicates", [], why, copied=[each.name for each in columns])
+    return Split("duplicates", [], why, also=[each.name for each in columns])
 
 
 def _joined(columns: list[Column]) -> Column:

@@ -11,7 +11,9 @@ from socratic.tasks.layout import Layout
 from socratic.tasks.reading.reading import read_table
 from socratic.tasks.reading.table import Table, pack, some
 from socratic.tasks.sealing.file_columns import cells_in, ending
-from socratic.tasks.sealing.labelled import Labelled, split_table
+from socratic.tasks.sealing.labelled import Labelled
+from socratic.tasks.sealing.split_table import split_table
+from socratic.tasks.sealing.task_tables import TaskTables
 from socratic.tasks.side_files import SideFiles, by_folder, list_side_files
 
 _EXAMPLES = {".jpg", ".png", ".gif", ".bmp", ".tif", ".webp", ".pgm", ".ppm", ".heic", ".dcm"}
@@ -54,7 +56,7 @@ def split_class_folders(layout: Layout, settings: Settings, folder: RunFolder) -
     to_predict = [name for top in tests for name in folders[top]]
     test = _test_table(to_predict, path, sample) if to_predict else None
     roles = settings.model_copy(update={"id": path, "target": target})
-    return split_table(train, test, sample, roles, "accuracy")
+    return split_table(TaskTables(train, test, sample), roles, "accuracy", lambda name: True)
 
 
 def withhold_all_but_examples(files: SideFiles, task: Labelled, layout: Layout) -> None:

@@ -1,24 +1,32 @@
 """A labelled table with its roles, metric and split. Nothing here writes a file."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
 from socratic.run.errors import InputError
-from socratic.run.settings import Settings
 from socratic.tasks.reading.dates import read_times
-from socratic.tasks.reading.encoding import require_legible
-from socratic.tasks.reading.numbers import to_numbers
-from socratic.tasks.reading.table import Table, some
+from socratic.tasks.reading.numbers import is_missing, to_numbers
+from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array, Metric
-from socratic.tasks.sealing import split
 from socratic.tasks.sealing.ids import Ids, choose_ids
-from socratic.tasks.sealing.labels import Labels, choose_metric, read_labels, read_weights
-from socratic.tasks.sealing.roles import Roles, find_roles
-from socratic.tasks.task import Target
+from socratic.tasks.sealing.labels import Labels
+from socratic.tasks.sealing.roles import Roles
+from socratic.tasks.sealing.split import (
+    HOLDOUT,
+    TRAINING,
+    UNUSED,
+    VALIDATION,
+    by_group,
+    by_strata,
+    by_time,
+    group_codes,
+    merged,
+    strata_of,
+)
+from socratic.tasks.task import Split, Target
 
 UNLABELLED = -1
 _ENOUGH_ROWS = 100
@@ -39,6 +47,9 @@ class Labelled:
     groups: Array
     weights: Array | None
     seed: int
+    split: Split = field(default_factory=Split.of)
+    has_copies: bool = False  # More rows are equal than a coarse table's would be by chance.
+    stored_ids: Ids | None = None  # Those that agents already have, when rows are split again.
 
     @property
     def tables(self) -> list[Table]:
@@ -56,6 +67,8 @@ class Labelled:
     @cached_property
     def ids(self) -> Ids:
         """The ids that agents get."""
+        if self.stored_ids:
+            return self.stored_ids
         name = None if self.roles.id in self.roles.dropped else self.roles.id
         shuffled = self.secret_random("ids").permutation(len(self.train) + len(self.test_rows))
         return choose_ids(name, self.train, self.test, self.labels, shuffled)
@@ -63,7 +76,8 @@ class Labelled:
     @cached_property
     def shown(self) -> list[str]:
         """The columns that agents get."""
-        return [name for name in self.train.names if name not in self.roles.dropped]
+        gone = {*self.roles.dropped, *self.roles.withheld}
+        return [name for name in self.train.names if name not in gone]
 
     @cached_property
     def features(self) -> list[str]:
@@ -82,7 +96,7 @@ class Labelled:
     @property
     def small_validation(self) -> str | None:
         """What the validation part has too few of to choose on, such as "8 groups"."""
-        rows = self.rows(split.VALIDATION)
+        rows = self.rows(VALIDATION)
         if len(rows) < _ENOUGH_ROWS:
             return f"{len(rows)} rows"
         if (groups := len(np.unique(self.groups[rows]))) < _ENOUGH_OF_EACH:
@@ -96,12 +110,22 @@ class Labelled:
 
     @property
     def split_method(self) -> str:
-        group, time = (
-            name and (repr(name) if name in self.shown else "a dropped column")
-            for name in (self.roles.group, self.roles.time)
+        """How the rows were split, in words that name no column which agents lack."""
+        split, shown = self.split, set(self.shown)
+
+        def named(names: list[str]) -> str:
+            return " and ".join(repr(n) if n in shown else "a dropped column" for n in names)
+
+        ways = (
+            [f"by {named([split.time])}, with the earliest rows for training"] if split.time else []
         )
-        ways = [f"by {time}, with the earliest rows for training"] if time else []
-        ways += [f"with rows that share {group} kept in one part"] if group else []
+        if split.group:
+            ways.append(f"with rows that share {named(split.group)} kept in one part")
+        if split.also:
+            which = (
+                "copies of a row" if len(split.also) > 1 else f"rows that share {named(split.also)}"
+            )
+            ways.append(f"with {which} kept in one part")
         return ", and ".join(ways) or "at random, stratified by the target"
 
     def rows(self, *parts: int) -> Array:
@@ -112,7 +136,7 @@ class Labelled:
 
         It hashes values and not their spelling, so every export of a table shuffles alike.
         """
-        rows = self.rows(split.TRAINING, split.VALIDATION, split.HOLDOUT)
+        rows = self.rows(TRAINING, VALIDATION, HOLDOUT)
         digest = hashlib.sha256(f"{purpose} {self.seed}".encode())
         for each in self.labels:
             digest.update(each.values[rows].tobytes())
@@ -120,64 +144,54 @@ class Labelled:
             digest.update(to_numbers(cells).tobytes())
         return np.random.default_rng(int.from_bytes(digest.digest()))
 
+    def divided(self, split: Split) -> "Labelled":
+        """The same rows in three parts, or an error if those could not be scored."""
+        rows = self.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED)
+        table, has_classes = self.train.take(rows), bool(self.targets[0].classes)
+        truth = np.array([each.values[rows] for each in self.labels])
+        keys = [group_codes(table, names) for names in (split.group, split.also) if names]
+        together = merged(*keys) if len(keys) == 2 else keys[0] if keys else None
+        parts, groups = np.full(len(self.train), UNLABELLED), np.arange(len(self.train))
+        if split.time:
+            times = self._times(table.column(split.time), split.time)
+            parts[rows] = by_time(times, together, _kinds(truth[0], has_classes))
+        elif together is not None:
+            parts[rows] = by_group(together, strata_of(truth, has_classes), self.seed)
+        else:
+            parts[rows] = by_strata(strata_of(truth, has_classes), self.seed)
+        if together is not None:
+            groups[rows] = together
+        task = replace(self, parts=parts, groups=groups, split=split)
+        task._require_scorable()
+        return task
 
-def split_table(
-    train: Table, test: Table | None, sample: Table | None, settings: Settings, usual: str | None
-) -> Labelled:
-    """Find the columns' roles and split the rows. `usual` is the metric if the user names none."""
-    roles = find_roles(train, test, sample, settings)
-    _require_rows(train, len(train), "rows")
-    for table in filter(None, (train, test, sample)):  # These cells are delivered.
-        delivered = map(table.column_if_any, filter(None, (*roles.targets, roles.id)))
-        require_legible(table, chain.from_iterable(delivered))
-    metric = choose_metric(train, roles.targets, sample, settings, usual)
-    labels = [read_labels(train, name, metric, len(roles.targets) > 1) for name in roles.targets]
-    truth = np.array([each.values for each in labels])
-    rows = np.flatnonzero(~np.isnan(truth).any(axis=0))
-    _require_rows(train, len(rows), "labelled rows")
-    parts, groups = np.full(len(train), UNLABELLED), np.arange(len(train))
-    strata = split.strata_of(truth[:, rows], bool(labels[0].target.classes))
-    if roles.group:
-        groups[rows] = split.group_codes(train.take(rows).column(roles.group))
-    if roles.time:
-        times = read_times(train.take(rows).column(roles.time), roles.time)
-        parts[rows] = split.by_time(times, groups[rows] if roles.group else None)
-    elif roles.group:
-        parts[rows] = split.by_group(groups[rows], strata, settings.seed)
-    else:
-        parts[rows] = split.by_strata(strata, settings.seed)
-    weights = read_weights(train, roles.weight, rows) if roles.weight else None
-    task = Labelled(
-        train, test, sample, roles, metric, labels, parts, groups, weights, settings.seed
-    )
-    _require_scorable(task)
-    return task
+    def _times(self, cells: list[str], name: str) -> Array:
+        """The user's --time must be in every row. By a date of our choice, undated rows train."""
+        gaps = set() if name == self.roles.time else set(filter(is_missing, set(cells)))
+        dated = [cell not in gaps for cell in cells]
+        times = np.full(len(cells), -np.inf)
+        times[dated] = read_times([cell for cell in cells if cell not in gaps], name)
+        return times
 
-
-def _require_rows(table: Table, count: int, what: str) -> None:
-    if count < split.FEWEST_ROWS:
-        raise InputError(
-            f"{table.file} has too few {what} to split in three: {count}, "
-            f"and at least {split.FEWEST_ROWS} are needed."
-        )
-
-
-def _require_scorable(task: Labelled) -> None:
-    if task.test and not task.features and not task.test.find(task.roles.id or ""):
-        raise InputError(
-            f"{task.test.file} shares no column with {task.train.file}. It has "
-            f"{some(task.test.names)}. Give both files the same header."
-        )
-    parts = {"training": split.TRAINING, "validation": split.VALIDATION, "holdout": split.HOLDOUT}
-    for name, part in parts.items():
-        rows = task.rows(part)
-        if task.weights is not None and not len(rows := rows[task.weights[rows] > 0]):
-            raise InputError(f"--weight {task.roles.weight} is 0 in all the {name} rows.")
-        for each in task.labels if part != split.TRAINING else []:
-            values = each.values[rows]
-            if not len(values) or (task.metric.needs_spread and np.ptp(values) == 0):
+    def _require_scorable(self) -> None:
+        """On rows that all have one value, a constant guess would tie with the best model."""
+        for part, name in enumerate(("training", "validation", "holdout")):
+            rows = self.rows(part)
+            if self.weights is not None and not len(rows := rows[self.weights[rows] > 0]):
+                raise InputError(f"--weight {self.roles.weight} is 0 in all the {name} rows.")
+            constant = [each.target.name for each in self.labels if len(set(each.values[rows])) < 2]
+            # Of several targets, one may be too rare to score while the others still choose.
+            if len(constant) == len(self.labels) or (constant and self.metric.needs_spread):
                 raise InputError(
-                    f"Split {task.split_method}, the {name} rows have too few different values of "
-                    f"{each.target.name!r} for {task.metric.name}. Add rows, or choose another "
-                    "--metric or split."
+                    f"Split {self.split_method}, the {name} rows have too few different values of "
+                    f"{constant[0]!r} to tell a model from a constant guess. Add rows that have "
+                    "its rarer values, or choose another split."
                 )
+
+
+def _kinds(values: Array, are_classes: bool) -> Array | None:
+    """The kinds of row of which each part needs two: classes, or a usual amount and the rest."""
+    if are_classes:
+        return values.astype(int)
+    is_usual = values == np.median(values)
+    return is_usual.astype(int) if is_usual.mean() > 0.5 else None

@@ -1,58 +1,22 @@
-"""Warn of what would make a measured score untrue of new data."""
-
-import re
-from collections.abc import Iterator
+"""Tell whether one column alone explains over 99% of a target."""
 
 import numpy as np
 
-from socratic.tasks.reading.numbers import is_missing, to_numbers
-from socratic.tasks.reading.table import Table, some
 from socratic.tasks.scoring.metrics import Array
-from socratic.tasks.sealing.labelled import Labelled
+from socratic.tasks.sealing.columns import Column
 from socratic.tasks.sealing.labels import Labels
-from socratic.tasks.sealing.roles import is_id_like
-from socratic.tasks.sealing.split import HOLDOUT, TRAINING, VALIDATION
 
-_ENTITY = re.compile(r"(patient|subject|customer|user|client|participant|person)s?", re.IGNORECASE)
-
-
-def find_leaks(task: Labelled) -> Iterator[str]:
-    rows = task.rows(TRAINING, VALIDATION, HOLDOUT)
-    count = min(5000, 2_000_000 // len(task.train.names))
-    rows = np.random.default_rng(0).permutation(rows)[:count]
-    inputs = [name for name in task.features if name != task.roles.time]  # A trend is no leak.
-    if names := leaking_columns(task.train.take(rows), inputs, task.labels, rows):
-        yield (
-            f"The column {some(names)} all but gives the target away. If it will not be known "
-            "when you predict, remove it: these scores would be too good."
-        )
-    if copies := _duplicates(task):
-        yield (
-            f"{copies:,} validation and holdout rows are duplicates of training rows, which may "
-            "flatter the scores. Remove the duplicates, or keep them together with --group."
-        )
-    if not task.roles.group and (name := _repeating_id(task)):
-        yield (
-            f"{name!r} looks like an id and repeats across the split. If you will predict for new "
-            f"values of it, give --group {name}."
-        )
+_UNEXPLAINED = 0.01
+_FEWEST_STEPS = 8  # With fewer, as a very rare class gives, one of many columns fits by chance.
 
 
-def leaking_columns(table: Table, names: list[str], labels: list[Labels], rows: Array) -> list[str]:
-    """The columns by which sorting also sorts a target. The table holds these `rows`, shuffled."""
-    columns = dict(zip(table.names, zip(*table.rows(), strict=True), strict=False))
-    orders = ((name, _order(columns[name])) for name in names)
-    return [name for name, order in orders if any(_sorts(each, rows[order]) for each in labels)]
+def gives_away(column: Column, labels: list[Labels], rows: Array) -> bool:
+    """Whether sorting by the column also sorts a target. It holds these `rows`, shuffled."""
+    ordered = rows[column.codes.argsort(kind="stable")]
+    return any(_is_sorted(each, ordered) or _is_in_line(column, each, rows) for each in labels)
 
 
-def _order(cells: tuple[str, ...]) -> Array:
-    numbers = to_numbers(cells)
-    if all(is_missing(cells[row]) for row in np.flatnonzero(np.isnan(numbers))):
-        return numbers.argsort(kind="stable")
-    return np.array(sorted(range(len(cells)), key=cells.__getitem__))
-
-
-def _sorts(labels: Labels, rows: Array) -> bool:
+def _is_sorted(labels: Labels, rows: Array) -> bool:
     """Whether this order leaves under 1% of the steps between neighbours that chance would."""
     values = labels.values[rows]
     if labels.target.classes:
@@ -60,27 +24,22 @@ def _sorts(labels: Labels, rows: Array) -> bool:
         steps, least = np.count_nonzero(np.diff(values)), len(counts) - 1
         chance = len(values) - (counts**2).sum() / len(values)
     else:
-        ranks: Array = np.searchsorted(np.sort(values), values)
+        ranks = _ranks(values)
         steps, least = (np.diff(ranks) ** 2).sum(), (np.diff(np.sort(ranks)) ** 2).sum()
         chance = 2 * len(ranks) * ranks.var()
-    return bool(chance > 3 * least and steps - least < 0.01 * (chance - least))
+    is_telling = chance > max(3 * least, least + _FEWEST_STEPS)
+    return bool(is_telling and steps - least < _UNEXPLAINED * (chance - least))
 
 
-def _duplicates(task: Labelled) -> int:
-    if not task.features:
-        return 0
-    names = [name for name in task.shown if name != task.roles.id]
-    hashes = np.fromiter(map(hash, task.train.select(names)), np.int64)
-    # A search in one sorted copy, since np.isin would be a large table's peak of memory.
-    training, sealed = np.sort(hashes[task.rows(TRAINING)]), hashes[task.rows(VALIDATION, HOLDOUT)]
-    return int((training.take(training.searchsorted(sealed), mode="clip") == sealed).sum())
+def _is_in_line(column: Column, labels: Labels, rows: Array) -> bool:
+    """Whether it is a skewed amount in other units, whose small values noise has reordered."""
+    if column.numbers is None or labels.target.classes or (column.codes < 0).mean() > _UNEXPLAINED:
+        return False
+    pair = np.array([column.numbers, labels.values[rows]])[:, column.codes >= 0]
+    with np.errstate(all="ignore"):
+        linear, ranked = (np.corrcoef(each)[0, 1] ** 2 for each in (pair, [*map(_ranks, pair)]))
+    return bool(linear > 1 - _UNEXPLAINED and ranked > 0.5)  # One outlier can make the first true.
 
 
-def _repeating_id(task: Labelled) -> str | None:
-    names = [name for name in task.train.names if is_id_like(name) or _ENTITY.fullmatch(name)]
-    for name in names:
-        if name not in (*task.roles.targets, task.roles.id, task.roles.time):
-            seen = set(task.train.take(task.rows(TRAINING)).column(name)) - {""}
-            if not seen.isdisjoint(task.train.take(task.rows(VALIDATION, HOLDOUT)).column(name)):
-                return name
-    return None
+def _ranks(values: Array) -> Array:
+    return np.searchsorted(np.sort(values), values).astype(float)

@@ -39,7 +39,9 @@ class Memoriser:
 
     def gain_from(self, key: Column) -> float:
         """How surely equal values of a column help under a random split. It fits nothing anew."""
-        return _compare(self._errors(self._random, key, same=False), self._errors(self._random, key))[1]
+        return _compare(
+            self._errors(self._random, key, same=False), self._errors(self._random, key)
+        )[1]
 
     def by_group(self, key: Column) -> Flattery:
         random = np.random.default_rng(0)
@@ -49,7 +51,9 @@ class Memoriser:
 
     def by_time(self, key: Column) -> Flattery:
         late = key.codes > np.quantile(key.codes, 0.6, method="lower")
-        return _compare(self._errors([self._fit(~late, late)], key), self._errors(self._random, key))
+        return _compare(
+            self._errors([self._fit(~late, late)], key), self._errors(self._random, key)
+        )
 
     def _fit_folds(self, folds: Array) -> Fits:
         return [self._fit((folds - k) % _FOLDS >= 2, folds == k) for k in range(_FOLDS)]
@@ -92,11 +96,15 @@ def _look_up(key: Column, train: Array, errors: Array) -> Array:
     hints = [sums / (counts + 0.5)]
     if key.numbers is not None:
         present = np.flatnonzero(counts)
-        below, above = (np.searchsorted(present, np.arange(size), side) for side in ("left", "right"))
+        below, above = (
+            np.searchsorted(present, np.arange(size), side) for side in ("left", "right")
+        )
         running = np.cumsum([np.append(0, sums[present]), np.append(0, counts[present])], axis=1)
         for width in _NEARBY:
             first, last = (below - width).clip(min=0), (above + width).clip(max=len(present))
-            total, count = running[:, last] - running[:, above] + running[:, below] - running[:, first]
+            total, count = (
+                running[:, last] - running[:, above] + running[:, below] - running[:, first]
+            )
             hints.append(total / (count + 0.5))
     # A gap's code, -1, finds the added row of zeros.
     found: Array = np.vstack([np.column_stack(hints), np.zeros(len(hints))])[key.codes]

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
 
 from socratic.run.errors import InputError
 from socratic.run.settings import Settings
-from socratic.tasks.reading.table import Table, fold, some
+from socratic.tasks.reading.table import Table, fold, id_key, some
 
 _ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z](Id|ID)$|(?i:^id[\W_])")
 _NO_ID = ("", "NA", "NaN", "nan", "null")  # pandas would read these as missing.
@@ -27,6 +27,8 @@ class Roles:
     time: str | None
     weight: str | None
     dropped: list[str]  # Agents never get these, though they may have a role above.
+    withheld: list[str] = field(default_factory=list)  # Nor these, which give a target away.
+    leaking: list[str] = field(default_factory=list)  # These give one away too, and are kept.
 
 
 def is_id_like(name: str) -> bool:
@@ -63,6 +65,14 @@ def find_roles(train: Table, test: Table | None, sample: Table | None, given: Se
                 + " ".join([f"It has {some(train.names, 20)}.", *train.warnings])
             )
         train.notes.append(f"Inferred the target {some(targets, 10)} {how}.")
+
+    for name in targets:
+        cells = train.column(name) if is_id_like(name) else []
+        if len(cells) > 2 and is_unique(cells) and not any("." in id_key(cell) for cell in cells):
+            raise InputError(
+                f"The target {name!r} is an id: it differs in every row, and only names that row. "
+                "Choose the column to predict with --target. If it is an amount, rename it."
+            )
 
     def column(name: str | None, flag: str) -> str | None:
         found = train.require(name, flag) if name else None

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder
 from socratic.run.settings import Settings
@@ -10,15 +12,15 @@ from socratic.tasks import brief
 from socratic.tasks.layout import Layout
 from socratic.tasks.reading.characters import compose_accents
 from socratic.tasks.reading.encoding import is_utf8
+from socratic.tasks.schema import learn_schema
 from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring.metrics import direction
 from socratic.tasks.sealing import brief_sections, messages, withhold
 from socratic.tasks.sealing.class_folders import withhold_all_but_examples
 from socratic.tasks.sealing.file_columns import follow_files
-from socratic.tasks.sealing.labelled import Labelled
-from socratic.tasks.sealing.leaks import find_leaks
+from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.rekey import rekey
-from socratic.tasks.sealing.write_tables import write_delivery, write_tables
+from socratic.tasks.sealing.write_tables import write_delivery, write_tables, write_unshown
 from socratic.tasks.side_files import SideFiles, list_side_files, place, require_disk_space
 from socratic.tasks.task import Task, clear_data
 
@@ -49,6 +51,10 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
 
     clear_data(folder)
     write_tables(task, folder)
+    write_unshown(task, folder)
+    labelled = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
+    inputs = [*filter(None, [task.roles.id]), *task.features]
+    learn_schema(labelled, inputs, task.test).save(folder.schema)
     if users_test:
         write_delivery(task, users_test, folder)
     linked = place(files, folder.data)
@@ -56,8 +62,13 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     code = own_metric.readable_code(own, files) if own else None
     if own and not code:
         files.hidden.append(Path(own.origin))
+    cautions = list(messages.warnings(task))
+    shared = [*filter(None, (each.for_agents for each in cautions)), *files.for_agents]
+    cautions += messages.split_warnings(task)
     sections = [
         brief_sections.rows_section(task, row_files),
+        brief_sections.split_section(task),
+        brief_sections.warnings_section(shared),
         brief_sections.columns_section(task),
         brief.scoring_section(settings.scoring, task.metric, maximize, code),
         brief_sections.submission_section(task),
@@ -70,13 +81,15 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
         has_sample=True,
         has_test_rows=bool(task.test),
         brief=brief.write_brief(layout.description, settings, folder.data, sections),
-        notes=[*messages.notes(task, metric_given=bool(settings.metric)), *files.notes],
-        warnings=[*messages.warnings(task), *find_leaks(task), *files.warnings],
+        notes=[*messages.notes(task, settings), *files.notes],
+        warnings=[*(each.for_user for each in cautions), *files.warnings],
         source=str(layout.source),
         linked=linked,
         hidden=list(map(str, files.hidden)),
         targets=task.targets,
         own_metric=own,
+        split=task.split,
+        withheld=messages.withheld_columns(task),
         table=None if has_class_folders else task.train.file,
         columns=task.train.names,
         decimal=task.train.decimal,

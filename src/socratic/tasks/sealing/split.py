@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from socratic.run.errors import InputError
-from socratic.tasks.reading.numbers import is_missing
 from socratic.tasks.reading.table import Table, fold, id_key
 from socratic.tasks.scoring.metrics import Array
 
@@ -30,7 +29,7 @@ def group_codes(table: Table, names: list[str]) -> Array:
     keys = {}
     for each in set(cells):
         words = [id_key(fold(word)) for word in each.decode().split("\0")]
-        keys[each] = "" if all(map(is_missing, words)) else "\0".join(words)
+        keys[each] = "\0".join(words) if any(words) else ""
     return codes_of(keys[each] or row for row, each in enumerate(cells))
 
 

@@ -85,8 +85,7 @@ def _find_label_table(tables: TaskTables, layout: Layout, settings: Settings) ->
 def _joined(tables: TaskTables, labels: Table, how: str) -> TaskTables:
     """`labels` has the new columns, with a row for each of the train table's."""
     train = tables.train
-    train.names += labels.names
-    train.packed = list(map(b"\0".join, zip(train.packed, labels.packed, strict=True)))
+    train.add_columns(labels)
     train.decimal = labels.decimal
     train.assumed_western |= labels.assumed_western
     train.sources += labels.sources

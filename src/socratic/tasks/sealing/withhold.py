@@ -8,8 +8,9 @@ import numpy as np
 from socratic.tasks.layout import stem
 from socratic.tasks.reading.reading import is_table, zipped_files
 from socratic.tasks.reading.table import Table, fold, id_key, some
+from socratic.tasks.sealing.columns import read_columns
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
-from socratic.tasks.sealing.leaks import leaking_columns
+from socratic.tasks.sealing.leaks import gives_away
 from socratic.tasks.sealing.split import FEWEST_ROWS
 from socratic.tasks.side_files import SideFiles
 
@@ -58,7 +59,7 @@ def _is_named_like(path: Path, original: Path) -> bool:
 
 def dropped_columns(files: SideFiles, task: Labelled, drop: str | None) -> None:
     """Rewrite every side table that has a column which `--drop` names, without it."""
-    wanted = task.train.listed(drop)
+    wanted = [*task.train.listed(drop), *task.roles.withheld]
     if not wanted:
         return
     heads = {name: files.peek(name) for name in files.sizes}
@@ -128,4 +129,8 @@ def _leaking(table: Table, task: Labelled, new_columns: list[str]) -> list[str]:
     rows, side_rows = np.random.default_rng(0).permutation(pairs).T
     replaced = table.find_all([key, *new_columns])
     names = [name for name in table.names if name not in replaced]
-    return leaking_columns(table.take(side_rows), names, task.labels, rows)
+    return [
+        c.name
+        for c in read_columns(table.take(side_rows), names)
+        if gives_away(c, task.labels, rows)
+    ]

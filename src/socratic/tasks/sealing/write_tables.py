@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from socratic.run.folder import RunFolder
-from socratic.tasks.reading.table import Table, pack, write_csv
-from socratic.tasks.schema import learn_schema
+from socratic.tasks.reading.table import Table, pack, some, write_csv
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.scoring.sealed_rows import Part, seal
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
@@ -16,6 +15,9 @@ from socratic.tasks.sealing.roles import is_id_like, is_unique
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, UNUSED, VALIDATION
 from socratic.tasks.sealing.user_format import own_sources, plan_delivery, sample_sources
 from socratic.tasks.task import SAMPLE, TEST, TRAIN
+
+UNLABELLED_ROWS = "unlabelled.csv"
+UNSHOWN = "unshown.csv"  # The labelled rows' weights and groups, where agents lack those columns.
 
 _PARTS: dict[Part, int] = {"validation": VALIDATION, "holdout": HOLDOUT}
 _HeaderAndRows = tuple[list[str], Iterable[bytes]]
@@ -28,9 +30,10 @@ def write_tables(task: Labelled, folder: RunFolder) -> None:
     write_csv(folder.data / TRAIN, *training_rows(task, task.rows(TRAINING)))
     _write_test(task, folder.data, mixed)
     if len(unlabelled := task.rows(UNLABELLED)):
-        write_csv(folder.data / "unlabelled.csv", *_test_rows(task, random.permutation(unlabelled)))
-    for path in folder.data.iterdir():
-        path.chmod(0o444)
+        write_csv(folder.data / UNLABELLED_ROWS, *_test_rows(task, random.permutation(unlabelled)))
+        (folder.data / UNLABELLED_ROWS).chmod(0o444)
+    for table in (TRAIN, TEST, SAMPLE):
+        (folder.data / table).chmod(0o444)
     order = mixed.argsort()
     for name, part in _PARTS.items():
         rows = task.rows(part)
@@ -41,8 +44,14 @@ def write_tables(task: Labelled, folder: RunFolder) -> None:
     labelled = task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED)
     write_csv(folder.full_data / TRAIN, *training_rows(task, labelled))
     _write_test(task, folder.full_data, task.test_rows)
-    inputs = [*filter(None, [task.roles.id]), *task.features]
-    learn_schema(task.train.take(labelled), inputs, task.test).save(folder.schema)
+
+
+def write_unshown(task: Labelled, folder: RunFolder) -> None:
+    """Store what a later split needs of the columns that agents never get."""
+    needed = [task.roles.weight, *task.split.columns]
+    if names := [name for name in dict.fromkeys(needed) if name and name not in task.shown]:
+        labelled = task.train.take(task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED))
+        write_csv(folder.sealed / UNSHOWN, names, labelled.select(names))
 
 
 def write_delivery(task: Labelled, test: Table, folder: RunFolder) -> None:
@@ -50,12 +59,13 @@ def write_delivery(task: Labelled, test: Table, folder: RunFolder) -> None:
     sample, ids = task.sample, list(task.ids.of(task.test_rows))
     if sample:
         predicted = [sample.find(name) for name in task.roles.targets]
-        keys = [name for name in sample.names if test.find(name) and name not in predicted]
+        keys = [name for name in sample.names if _tells_rows(test, name) and name not in predicted]
         free = [name for name in sample.names if name not in keys]
         if not keys and len(free) > 1 and free[0] not in predicted:
             free = free[1:]  # A row number, which only the sample has.
         rows = _test_row_numbers(sample, test, keys)
         if rows is not None and (sources := sample_sources(sample, free, task.targets)):
+            _drop_placeholders(sample, [name for name in free if name not in sources], task)
             plan_delivery(folder, sample, [ids[row] for row in rows], sources)
             return
     column = _own_key(task, test)
@@ -67,6 +77,22 @@ def write_delivery(task: Labelled, test: Table, folder: RunFolder) -> None:
         sample.warnings.append(
             f"{sample.file} does not fit the rows of {test.file} or the target's classes, so the "
             f"submission will have a row for each test row and the columns {', '.join(form.names)}."
+        )
+
+
+def _tells_rows(test: Table, name: str) -> bool:
+    """A test table may have a target's column too, empty or filled with one value."""
+    cells = test.column_if_any(name)
+    return len(set(cells)) > 1 or (len(cells) == 1 and bool(cells[0].strip()))
+
+
+def _drop_placeholders(sample: Table, unfilled: list[str], task: Labelled) -> None:
+    """A column of the sample that asks for something else must not pass for a prediction."""
+    if names := [n for n in unfilled if task.train.find(n) or len(set(sample.column(n))) == 1]:
+        sample.drop(names)
+        sample.warnings.append(
+            f"{sample.file} also asks for {some(names)}, which is not predicted, so the submission "
+            "will lack it. To predict several columns, name them all in --target, with commas."
         )
 
 
@@ -141,6 +167,8 @@ def _constant(task: Labelled, labels: Labels) -> list[str]:
         return [f"{task.metric.constant(values, weights=weights):.10g}"]
     scaled = None if weights is None else weights / weights.mean()
     counts = np.bincount(values.astype(int), scaled, len(classes))
+    if task.metric.of_positive and len(classes) == 2:  # Never guessing it would score 0.
+        return [classes[1]]
     if task.metric.takes == "labels":
         return [classes[counts.argmax()]]
     shares = np.maximum(counts, 0.5) / np.maximum(counts, 0.5).sum()
