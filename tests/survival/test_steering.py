@@ -300,9 +300,11 @@ def test_a_run_that_asks_in_a_terminal_is_answered_and_stopped_from_elsewhere(la
     for end in (process.wait, process.kill, lambda: os.close(ours), lambda: os.close(theirs)):
         lab.callback(end)
     until(lambda: lab.events("question"))
-    assert "has your answer" in command("resume", "--answer", "Metres.")[1]
+    answer = ["--answer", "Metres.", "--file", str(lab.root / "table.csv")]
+    assert main(["resume", str(lab.out), *answer]) == 2  # The file is not there yet.
+    assert lab.table.exists() and "has your answer" in command("resume", *answer)[1]
     until(lambda: read_result(lab.folder)["question"] == "Which year?")
-    assert "Metres." in lab.prompts("socrates")[1]
+    assert "Metres.\n\nFiles: data/table.csv" in lab.prompts("socrates")[1]
     assert command("stop")[0]["reason"] == "stopped"
     assert process.wait(60) == 1
 

@@ -248,7 +248,8 @@ class _Driver:
                     answer = self._ask(self.audience.ask, question)
                     if answer is None and self.settings.advisor == "human":
                         break  # Nobody else can review, so the run waits.
-                given, answer = Command(resume=answer or NOBODY_THERE), None
+                update = {"settings": self.settings.model_dump()}  # An answer can bring files.
+                given, answer = Command(resume=answer or NOBODY_THERE, update=update), None
         except InputError:
             raise
         except Stopped:
@@ -278,7 +279,10 @@ class _Driver:
         except Stopped:
             if handed is None:
                 raise
-            return handed
+        answer, changes = handed
+        if changes:
+            self._change_settings(changes)
+        return answer
 
     def _invoke(self, given: Any) -> str | None:
         output = self.graph.invoke(given, self.config, context=self.settings, durability="sync")

@@ -89,7 +89,7 @@ def _start(graph: GraphName, subject: str, options: Namespace) -> int:
 
 def _resume(options: Namespace) -> int:
     folder, changes = RunFolder.open(options.run), given_settings(options).given()
-    if not changes and steering.hand_over_answer(options, folder):
+    if steering.hand_over_answer(options, folder, changes):
         return 0
     return _follow(options, partial(_runner().resume, folder.root, changes, options.answer))
 

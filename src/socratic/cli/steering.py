@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from argparse import Namespace
+from typing import Any
 
 from socratic.api.steering import answers, commands
 from socratic.report import wording
@@ -25,7 +26,7 @@ def exclude(options: Namespace) -> int:
     result = commands.exclude(folder, options.experiment, options.why)
     lines = [f"Experiment {options.experiment} is excluded.", *_delivered(result, earlier)]
     later = commands.descendants(folder, options.experiment)
-    if later and result["baseline"]:
+    if later and result["scoring"] == "repository":
         lines.append(f"These hold its edit, and are ruled out too: {', '.join(map(str, later))}.")
     elif later:
         again = shlex.join(["socratic", "exclude", result["run"], str(later[0])])
@@ -44,9 +45,9 @@ def stop(options: Namespace) -> int:
     return _reply(options, result, f"{wording.outcome(result)}.", *_delivered(result, earlier))
 
 
-def hand_over_answer(options: Namespace, folder: RunFolder) -> bool:
+def hand_over_answer(options: Namespace, folder: RunFolder, changes: dict[str, Any]) -> bool:
     """Whether `resume --answer` has been served by a process that was asking in a terminal."""
-    if taken := options.answer is not None and answers.hand_over(folder, options.answer):
+    if taken := options.answer is not None and answers.hand_over(folder, options.answer, changes):
         _reply(options, read_result(folder), "The run has your answer, and goes on where it runs.")
     return taken
 

@@ -3,22 +3,27 @@
 import json
 import time
 from contextlib import suppress
+from typing import Any
 
 from socratic.run.deadline import CHECK_INTERVAL
+from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, write_whole
 from socratic.run.locks import is_live
 from socratic.run.result import read_result
+from socratic.run.settings import Settings
 
 ANSWER_TIMEOUT = 600  # Seconds that a question waits for the person, at a terminal or under MCP.
+HANDED_SETTINGS = {"file", "turns"}  # What may change along with an answer.
 _LONGEST_WAIT = 10.0  # Seconds.
 
 
-def hand_over(folder: RunFolder, text: str) -> bool:
+def hand_over(folder: RunFolder, text: str, changes: dict[str, Any]) -> bool:
     """Whether a live process was asking, and has taken this as its answer."""
     question = read_result(folder)["question"] if is_live(folder) else None
-    if question is None or not text.strip():
+    if question is None or not text.strip() or changes.keys() - HANDED_SETTINGS:
         return False
-    write_whole(folder.handed_answer, json.dumps({"question": question, "text": text}))
+    handed = {"question": question, "text": text, "changes": changes and _checked(folder, changes)}
+    write_whole(folder.handed_answer, json.dumps(handed))
     deadline = time.monotonic() + _LONGEST_WAIT
     while folder.handed_answer.exists() and is_live(folder) and time.monotonic() < deadline:
         time.sleep(CHECK_INTERVAL / 4)
@@ -31,11 +36,24 @@ def hand_over(folder: RunFolder, text: str) -> bool:
     return False
 
 
-def take(folder: RunFolder, question: str) -> str | None:
-    """The answer to this question, if one has been handed over."""
+def _checked(folder: RunFolder, changes: dict[str, Any]) -> dict[str, Any]:
+    """Bad input is refused here, so that it cannot end the process that asks."""
+    from socratic.nodes.startup import absolute_paths, check_files  # Slow to import.
+
+    changes = changes | absolute_paths(changes)
+    if files := changes.get("file"):
+        if folder.read_manifest()["graph"] != "dialogue":
+            raise InputError("--file goes with --answer, in a dialogue.")
+        copied = Settings.of_run(folder).file
+        check_files([*copied, *files], copied)
+    return changes
+
+
+def take(folder: RunFolder, question: str) -> tuple[str, dict[str, Any]] | None:
+    """The answer to this question and the settings that change, if one has been handed over."""
     with suppress(FileNotFoundError):
         handed = json.loads(folder.handed_answer.read_bytes())
         if handed["question"] == question:
             folder.handed_answer.unlink()
-            return str(handed["text"])
+            return handed["text"], handed["changes"]
     return None
