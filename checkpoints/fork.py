@@ -68,8 +68,7 @@ def copy_files(source: RunFolder, run: Run, state: Any) -> None:
         workspace.lay_out(best["id"] if (best := run.best(experiments)) else 0)
     else:
         workspace.lay_out(experiments[-1]["id"])
-    memory = state.get("memory") or MemoryFile(fork, state.get("memory_length", 0)).read()
-    records.write_answers(fork, memory)
+    records.write_answers(fork, MemoryFile(fork, state.get("memory_length", 0)).read())
     records.write_overview(run, experiments, state["rejected"])
 
 

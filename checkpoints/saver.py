@@ -36,7 +36,7 @@ class PruningSaver(SqliteSaver):
         values = checkpoint["channel_values"]
         ended = values["experiments"] if "experiments" in new_versions else []
         experiment = ended[-1]["id"] if ended else 0
-        if experiment and "inbox" in new_versions and self._only_excludes(config, values):
+        if experiment and "notes" in new_versions and self._only_excludes(config, values):
             experiment = 0
         if experiment:  # First, so that no kill leaves an experiment without its fork point.
             point = checkpoint | {"channel_values": _fork_point(values)}

@@ -9,8 +9,8 @@ from langgraph.types import Checkpointer
 
 from socratic.agents.agent import MOST_STRIKES
 from socratic.agents.options import GraphOptions, Models, Tools
-from socratic.graph.binding import Graph, add_nodes, compile_graph
 from socratic.graph.schemas import DialogueChannels, DialogueInput, Output
+from socratic.graph.step import Graph, add_nodes, compile_graph
 from socratic.nodes.analyst import analyst
 from socratic.nodes.dialogue_tools import tools
 from socratic.nodes.human import answer_agent

@@ -9,20 +9,34 @@ A plan that `--rounds` verdicts do not approve is a deadlock. It is rejected, un
 (`--advisor baseline-pi` and `none`), is recorded as not approved. Only `ask` takes the `deadlock`
 edge. The Scientist learns of a rejection, or of going ahead, with the last questions.
 
-A spent budget ends the run in `wrap_up`, by way of `new_session`.
-A resume enters at the Scientist, who says nothing while a call or a verdict is due.
+Where things happen:
 
-Under `--search tree` only the experiments run side by side. `experiment` hands its command to a
-worker, which ends the session, and `new_session` records results until a worker is free.
+- An experiment runs and is scored in `experiment` (see `experiments/search/` and `scorers/`).
+- Under `--search tree`, `experiment` only queues it, which ends the session. `collect` then starts
+  a worker process that runs and scores it, and records the results as they come.
+- A note or an exclusion from the person is acted on in `steer`, before any further request.
+- A run ends in `wrap_up`, when the experiments or a budget are spent, or on a stop. It delivers
+  (see `experiments/delivery/`), and only then are there holdout scores.
+
+A resume enters at the Scientist, who says nothing while a call or a verdict is due.
 """
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer
 
 from socratic.agents.options import GraphOptions, Models, Tools
-from socratic.experiments.progress import session_is_over, stage, under_review
-from socratic.graph.binding import Graph, add_nodes, compile_graph
+from socratic.experiments.progress import (
+    is_approved,
+    must_steer,
+    reason_to_end,
+    session_is_over,
+    stage,
+    under_review,
+)
 from socratic.graph.schemas import Output, ResearchChannels, ResearchInput
+from socratic.graph.step import Graph, add_nodes, compile_graph
+from socratic.nodes.collect import collect
+from socratic.nodes.control import control, is_controls_turn
 from socratic.nodes.experiment import experiment, may_run_experiment
 from socratic.nodes.human import human
 from socratic.nodes.new_session import new_session
@@ -30,6 +44,7 @@ from socratic.nodes.prepare import prepare_research
 from socratic.nodes.proofreader import proofreader
 from socratic.nodes.scientist import scientist
 from socratic.nodes.socrates import socrates
+from socratic.nodes.steer import steer
 from socratic.nodes.tools import tools
 from socratic.nodes.wrap_up import wrap_up
 from socratic.run.settings import Settings
@@ -58,28 +73,29 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
         tools=tools,  # Answers one call. It refuses `run_experiment` while the gate is closed.
         socrates=socrates,  # Approves the plan, or drafts questions.
         proofreader=proofreader,  # Withholds what is not a question, and advice in disguise.
+        control=control,  # For studies: encourages in Socrates's place, and never approves.
         experiment=experiment,  # Runs and scores the command, which spends the approval.
+        collect=collect,  # Starts a tree search's workers, and records their results.
+        steer=steer,  # Acts on what the person has sent.
         human=human,  # Answers a question, plays Socrates or settles a deadlock.
-        wrap_up=wrap_up,  # Reveals the holdout scores and delivers the best work.
+        wrap_up=wrap_up,  # Delivers the best work, and reveals the holdout scores.
     )
     graph.add_edge(START, "start")
     graph.add_edge("start", "prepare")
     graph.add_conditional_edges(
-        "prepare", after_prepare, {"begin": "new_session", "resume": "scientist"}
+        "prepare", after_prepare, {"begin": "collect", "resume": "scientist"}
     )
-    graph.add_conditional_edges(
-        "new_session",
-        after_new_session,
-        {"briefing": "scientist", "a worker's result": "new_session", "run over": "wrap_up"},
-    )
+    graph.add_edge("new_session", "scientist")
     graph.add_conditional_edges(
         "scientist",
         after_scientist,
         {
+            "the person wrote": "steer",
             "run_experiment, gate open": "experiment",
             "other call": "tools",
+            "session over": "collect",
             "plan or answers": "socrates",
-            "session over": "new_session",
+            "the same, for the control": "control",
             "no call": "scientist",
         },
     )
@@ -93,7 +109,8 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
             "[APPROVED]": "scientist",
             "not approved": "proofreader",
             "ask the person": "human",
-            "budget spent": "new_session",
+            "the person changed something": "steer",
+            "budget spent": "collect",
         },
     )
     graph.add_conditional_edges(
@@ -102,7 +119,20 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
         {"questions, or budget spent": "scientist", "rewrite": "socrates", "deadlock": "human"},
     )
     graph.add_conditional_edges("human", after_human, {"review": "socrates", "answer": "scientist"})
+    graph.add_edge("control", "scientist")
     graph.add_edge("experiment", "scientist")
+    graph.add_edge("steer", "scientist")
+    graph.add_conditional_edges(
+        "collect",
+        after_collect,
+        {
+            "the person wrote": "steer",
+            "a worker's result": "collect",
+            "workers restarted": "scientist",
+            "next session": "new_session",
+            "run over": "wrap_up",
+        },
+    )
     graph.add_edge("wrap_up", END)
     return compile_graph(graph, checkpointer, "research")
 
@@ -112,19 +142,17 @@ def after_prepare(state: ResearchState) -> str:
     return "begin" if session_is_over(state) and not state["question"] else "resume"
 
 
-def after_new_session(state: ResearchState) -> str:
-    if state.get("collecting"):
-        return "a worker's result"
-    return "run over" if state["stop"] else "briefing"
-
-
 def after_scientist(state: ResearchState) -> str:
+    if must_steer(state):
+        return "the person wrote"
     if may_run_experiment(state):
         return "run_experiment, gate open"
     if state["pending"]:
         return "other call"
-    if session_is_over(state) and not state["question"]:
+    if (session_is_over(state) or state["workers_idle"]) and not state["question"]:
         return "session over"
+    if is_controls_turn(state):
+        return "the same, for the control"
     return "plan or answers" if under_review(state) else "no call"
 
 
@@ -137,7 +165,9 @@ def after_socrates(state: ResearchState) -> str:
         return "budget spent"
     if state["question"]:
         return "ask the person"
-    return "[APPROVED]" if stage(state) == "open" else "not approved"
+    if stage(state) == "drafted":
+        return "not approved"
+    return "[APPROVED]" if is_approved(state) else "the person changed something"
 
 
 def after_proofreader(state: ResearchState) -> str:
@@ -148,3 +178,13 @@ def after_proofreader(state: ResearchState) -> str:
 
 def after_human(state: ResearchState) -> str:
     return "review" if under_review(state) else "answer"
+
+
+def after_collect(state: ResearchState) -> str:
+    if must_steer(state):
+        return "the person wrote"
+    if state["collecting"]:
+        return "a worker's result"
+    if not session_is_over(state):
+        return "workers restarted"
+    return "run over" if reason_to_end(state) else "next session"

@@ -11,8 +11,7 @@ from langgraph.graph.message import add_messages
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from socratic.checkpoints.migrations import StoredResearchState
-from socratic.run.state import DialogueState
+from socratic.run.state import DialogueState, Entry, ResearchState, add_entries
 
 Messages = Annotated[list[AnyMessage], add_messages]
 # It lasts one step, so that a mistyped task does not outlive its error.
@@ -33,9 +32,13 @@ class Output(TypedDict):
     messages: Messages
 
 
-class ResearchChannels(StoredResearchState):
+class ResearchChannels(ResearchState):
     task: Task
     messages: Messages
+    # Format 1 wrote these, and `checkpoints/upgrade.py` reads them. LangGraph loads no other key.
+    memory: Annotated[list[Entry], add_entries]
+    seat: str | None
+    barren_sessions: int
 
 
 class DialogueChannels(DialogueState):

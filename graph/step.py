@@ -1,24 +1,22 @@
-"""One execution of a node: it is given what it asks for, and its update gains the accounts."""
+"""How our nodes become LangGraph's: each execution gets a `Context`, and stores its totals."""
 
-import inspect
-import time
-from collections.abc import Callable, Collection
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from socratic.agents.budget import Budget, BudgetSpent
-from socratic.agents.client import ModelClient
-from socratic.agents.inbox import Inbox
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Checkpointer, interrupt
+
+from socratic.agents.budget import BudgetSpent
 from socratic.agents.log import EventLog, Watcher
-from socratic.agents.memory import MemoryFile
 from socratic.agents.options import GraphOptions
-from socratic.agents.review import ReviewContext
 from socratic.agents.run import Run
-from socratic.checkpoints.migrations import upgrade
-from socratic.experiments.code_changes import code_so_far
-from socratic.experiments.scorers import scorer_of, workspace_of
-from socratic.experiments.search.workers import keeping_busy
-from socratic.graph.steering import steer
+from socratic.checkpoints.upgrade import upgrade_state
+from socratic.experiments.search.workers import has_workers, stop_workers
+from socratic.nodes.context import Context
+from socratic.nodes.start import start
 from socratic.nodes.startup import announce, check_settings
 from socratic.report.page import refresh_report
 from socratic.run import transcript
@@ -28,10 +26,36 @@ from socratic.run.result import STOPPED, read_result
 from socratic.run.settings import Settings
 from socratic.run.state import Update
 
-Node = Callable[..., Update]
+Node = Callable[[Any, Context], Update]
+Graph = CompiledStateGraph[Any, Settings, Any, Any]
+Builder = StateGraph[Any, Settings, Any, Any]
 
+# The kinds of event after which `report.html` is written again.
 _REPORTED_SOON = {"verdict", "experiment", "proofread"}
 _REPORTED_AT_ONCE = {"question", "end", "told", "excluded"}
+
+
+def add_nodes(graph: Builder, options: GraphOptions, **nodes: Node) -> None:
+    """Add `start`, which stores the settings, and then these nodes under their names."""
+    graph.add_node("start", partial(start, options=options))
+    for name, node in nodes.items():
+        graph.add_node(name, partial(_execute, name, node, options))
+
+
+def compile_graph(graph: Builder, checkpointer: Checkpointer, name: str) -> Graph:
+    # The budgets end a run, so LangGraph's count of steps must not. And its default durability
+    # lets a kill lose finished steps. Only this private key changes that default.
+    durable = {"__pregel_durability": "sync"} if checkpointer else {}
+    compiled = graph.compile(checkpointer, name=name)
+    return compiled.with_config({"recursion_limit": 10**9, "configurable": durable})
+
+
+def _execute(
+    name: str, node: Node, options: GraphOptions, state: Any, runtime: Runtime[Settings]
+) -> dict[str, Any]:
+    if name == "human":  # LangGraph restarts an interrupted node, so nothing may come before this.
+        state = state | {"reply": str(state.get("reply") or interrupt(state["question"])).strip()}
+    return run_step(node, state, options, runtime.stream_writer, announces=name != "prepare")
 
 
 def run_step(
@@ -40,76 +64,60 @@ def run_step(
     options: GraphOptions,
     stream: Watcher | None = None,
     *,
-    prepares: bool = False,
-    answer: str | None = None,
+    announces: bool = True,
 ) -> dict[str, Any]:
-    """Call a node with those of `state`, `run`, `log`, `budget`, `models`, `memory`, `inbox`,
-    `scorer`, `reviewing` and the person's `answer` that it has as parameters.
-
-    A node that `prepares` announces the run itself, and launches no worker.
-    """
+    """Execute a node. With `announces`, settings that a resume changed are first checked."""
     run = Run(Settings.stored(state["settings"]), options)
-    folder, budget, length = run.folder, Budget(run, state), state.get("transcript", 0)
+    folder, length = run.folder, state.get("transcript", 0)
     with transcript.appending(folder.transcript, length) as file:
-        log = EventLog(file, budget, [each for each in (stream, options.listener) if each])
-        memory = MemoryFile(folder, state.get("memory_length", 0))
-        inbox = Inbox(folder, log, state.get("inbox", 0))
-
-        # Catch up with what changed since the last step: the version, the disk, or the person.
-        before = upgrade(state, folder, memory)
+        update = upgrade_state(state, folder)
+        state = state | update
+        context = Context(run, state, file, [each for each in (stream, options.listener) if each])
+        log = context.log
         if transcript.is_cut_short(folder.transcript, length):
-            _restore_events(state, run, EventLog(file, budget, []))
-        if not prepares and _settings_changed(state, run):
+            _restore_events(state, run, EventLog(file, context.budget, []))
+        if announces and _settings_changed(state, run):
             check_settings(options, Settings.stored(state["announced"]).changed(state["settings"]))
             announce(run, log, resumed=True)
-            before["announced"] = run.settings.model_dump()
-        before |= steer(state | before, run, log, inbox, memory)
-        # The node sees the settings as they were last announced, to know which files are new.
-        state = state | {key: before[key] for key in before if key != "announced"}
+            update["announced"] = run.settings.model_dump()
 
-        models = ModelClient(run, log, budget, state)
-        offered = {"state": state, "run": run, "log": log, "budget": budget, "answer": answer}
-        offered |= {"models": models, "memory": memory, "inbox": inbox}
-        if "scorer" in parameters(node) or "reviewing" in parameters(node):
-            offered["scorer"] = scorer = scorer_of(run, log, budget)
-            code = partial(code_so_far, run, memory, workspace_of(scorer.run).take_code)
-            offered["reviewing"] = ReviewContext(
-                run.settings, run.task.brief, log.add, models.ask, memory.read, code
-            )
-        try:
-            with stoppable(inbox.must_stop), keeping_busy(state, run, budget, launch=not prepares):
-                update = node(**{key: offered[key] for key in offered if key in parameters(node)})
-        except Stopped:
-            if not state.get("announced"):  # There is no state to end, so a resume prepares again.
-                raise Stopped("The run was stopped before it had begun.") from None
-            update = {"stop": STOPPED}
-        except BudgetSpent as spent:
-            update = {"stop": str(spent)}
-
-        if remembered := update.pop("memory", None):
-            memory.append(remembered)
-        update |= steer(state | update, run, log, inbox, memory)
+        returned = _call(node, state | _observe(state, context), context)
+        if remembered := returned.pop("memory", None):
+            context.memory.append(remembered)
+        update |= returned
+        # After the run's last event, whoever sends to the inbox also delivers again.
+        observed = {} if "end" in log.kinds else _observe(state | update, context)
         if question := update.get("question"):
             log.add(Question(question))
             update["result"] = read_result(folder)
         if log.kinds & (_REPORTED_SOON | _REPORTED_AT_ONCE):
             refresh_report(folder, log.warn, always=bool(log.kinds & _REPORTED_AT_ONCE))
-        accounts = {
-            "transcript": file.tell(),
-            "memory_length": memory.length,
-            "seconds": budget.seconds,
-            "clock": time.time(),
-            "usage": budget.usage,
-            "windows": models.windows,
-            "warned": models.warned,
-        }
-    changed = {key: value for key, value in accounts.items() if state.get(key) != value}
-    return before | changed | update
+        totals = observed | context.totals()
+    return {key: value for key, value in totals.items() if state.get(key) != value} | update
 
 
-@lru_cache(maxsize=64)
-def parameters(node: Node) -> Collection[str]:
-    return inspect.signature(node).parameters
+def _call(node: Node, state: Any, context: Context) -> Update:
+    """The node's update. A stop or a spent budget cuts it short, and becomes the update."""
+    try:
+        with stoppable(context.inbox.must_stop):
+            return node(state, context)
+    except Stopped:
+        if not state.get("announced"):  # There is no state to end, so a resume prepares again.
+            raise Stopped("The run was stopped before it had begun.") from None
+        return {"stop": STOPPED}
+    except BudgetSpent as spent:
+        return {"stop": str(spent)}
+    except KeyboardInterrupt:
+        stop_workers(context.run.folder)
+        raise
+
+
+def _observe(state: Any, context: Context) -> dict[str, Any]:
+    """What changes outside the graph, put in the state so that routers can read it."""
+    if state.get("announced"):
+        context.inbox.peek()
+    idle = bool(state.get("running")) and not has_workers(context.run)
+    return {"inbox_seen": context.inbox.seen, "workers_idle": idle}
 
 
 def _settings_changed(state: Any, run: Run) -> bool:

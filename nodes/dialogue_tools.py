@@ -2,15 +2,14 @@
 
 from itertools import takewhile
 
-from socratic.agents.budget import Budget
 from socratic.agents.calls import Refusal, run_next_call
-from socratic.agents.log import EventLog
-from socratic.agents.run import Run
+from socratic.nodes.context import Context
 from socratic.run.events import Proposal
 from socratic.run.state import DialogueState, Update
 
 
-def tools(state: DialogueState, run: Run, log: EventLog, budget: Budget) -> Update:
+def tools(state: DialogueState, context: Context) -> Update:
+    run, log = context.run, context.log
     if not state["pending"]:  # The person has just answered the last one.
         return {}
 
@@ -24,4 +23,4 @@ def tools(state: DialogueState, run: Run, log: EventLog, budget: Budget) -> Upda
         log.add(Proposal(state["speaker"], state["problem"], **args))
         return "Your answer is proposed.", {"proposal": args}
 
-    return run_next_call(state, run, log, budget, {"final_answer": final_answer})
+    return run_next_call(state, run, log, context.budget, {"final_answer": final_answer})

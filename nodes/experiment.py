@@ -1,14 +1,11 @@
 """The experiment: the only way to the long time limit, a score and a record."""
 
-from socratic.agents.budget import Budget
 from socratic.agents.calls import require_time, run_next_call
-from socratic.agents.log import EventLog
 from socratic.agents.review import gate
-from socratic.agents.run import Run
-from socratic.experiments.progress import session_is_over
-from socratic.experiments.scorers.scorer import Scorer
+from socratic.experiments.progress import must_steer, session_is_over
 from socratic.experiments.search import linear, tree
 from socratic.experiments.search.attempt import next_attempt
+from socratic.nodes.context import Context
 from socratic.run.state import ResearchState, Update
 
 
@@ -18,20 +15,21 @@ def may_run_experiment(state: ResearchState) -> bool:
         [call["name"] for call in state["pending"][:1]] == ["run_experiment"]
         and gate.is_open(state["review"], state["settings"]["advisor"])
         and not session_is_over(state)
+        and not must_steer(state)  # A note voids the approval.
     )
 
 
-def experiment(
-    state: ResearchState, run: Run, log: EventLog, budget: Budget, scorer: Scorer
-) -> Update:
-    if not may_run_experiment(state):  # A resume has changed the advisor or the budget.
+def experiment(state: ResearchState, context: Context) -> Update:
+    if not may_run_experiment(state):  # A resume has changed the advisor, or brought a note.
         return {}
+    run = context.run
+    run_experiment = tree.run_experiment if state.get("move") else linear.run_experiment
 
     def action(args: dict[str, str]) -> tuple[str, Update]:
-        require_time(budget)
-        attempt = next_attempt(state, run, args)
-        if state.get("move"):
-            return tree.run_experiment(state, scorer, attempt)
-        return linear.run_experiment(state, scorer, attempt)
+        require_time(context.budget)
+        return run_experiment(state, context.scorer, next_attempt(state, run, args))
 
-    return run_next_call(state, run, log, budget, {"run_experiment": action})
+    update = run_next_call(state, run, context.log, context.budget, {"run_experiment": action})
+    if "experiments" not in update:  # It was stopped or refused.
+        linear.undo_unrecorded(state, run)
+    return update

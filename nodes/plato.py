@@ -1,25 +1,29 @@
 """Plato, the dialogue's proofreader. He reads after each turn, and his reading ends it."""
 
 from socratic.agents.agent import MOST_STRIKES, ask_agent
-from socratic.agents.client import ModelClient
-from socratic.agents.inbox import Inbox
 from socratic.agents.log import EventLog
 from socratic.agents.review import verdict
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.review.verdict import OK
 from socratic.agents.run import Run
+from socratic.nodes.context import Context
 from socratic.nodes.startup import model_roles
+from socratic.nodes.steer import take_notes
 from socratic.run.events import Proofread
 from socratic.run.prompts import notice, prompt
-from socratic.run.state import DialogueState, Entry, Update
+from socratic.run.state import DialogueState, Entry, Update, merged
 from socratic.tools.sandbox.kernel import VARIABLES_GONE
 
 MOST_REPLIES = 30  # In one turn, and in one reading.
 
 
-def plato(
-    state: DialogueState, run: Run, log: EventLog, models: ModelClient, inbox: Inbox
-) -> Update:
+def plato(state: DialogueState, context: Context) -> Update:
+    notes = take_notes(state, context)
+    return notes | _read_turn(merged(state, notes), context)
+
+
+def _read_turn(state: DialogueState, context: Context) -> Update:
+    run, log, models, inbox = context.run, context.log, context.models, context.inbox
     if state["stop"]:
         return {}
     final, aside = state["proposal"] is not None, state["aside"]

@@ -7,12 +7,12 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from socratic.agents import demo
-from socratic.agents.budget import REASONS, Budget
+from socratic.agents.budget import REASONS
 from socratic.agents.calls import result_entry
-from socratic.agents.log import EventLog
 from socratic.agents.review.advisors import matched_schedule
 from socratic.agents.run import Run
-from socratic.experiments.scorers import prepare_task, scorer_of
+from socratic.experiments.scorers import prepare_task
+from socratic.nodes.context import Context
 from socratic.nodes.startup import abandon, announce, check_files, model_roles
 from socratic.run.errors import InputError
 from socratic.run.events import Note, Problem
@@ -23,7 +23,8 @@ from socratic.run.state import DialogueState, ResearchState, State, Update, unhe
 from socratic.tools.sandbox.interpreter import inspect_python
 
 
-def prepare_research(state: ResearchState, run: Run, log: EventLog, budget: Budget) -> Update:
+def prepare_research(state: ResearchState, context: Context) -> Update:
+    run, log = context.run, context.log
     if state.get("question"):
         return _chat_reply(state)
     update = _cleared(state, run) | {
@@ -39,7 +40,7 @@ def prepare_research(state: ResearchState, run: Run, log: EventLog, budget: Budg
 
     with _abandoning_on_bad_input(run):
         schedule = matched_schedule(run.settings)
-        _set_up_task(run, log, budget)
+        _set_up_task(context)
     return update | {
         "experiments": [],
         "rejected": [],
@@ -51,8 +52,9 @@ def prepare_research(state: ResearchState, run: Run, log: EventLog, budget: Budg
     }
 
 
-def _set_up_task(run: Run, log: EventLog, budget: Budget) -> None:
+def _set_up_task(context: Context) -> None:
     """Fill the run folder, say what was found, and write the agents' brief."""
+    run, log = context.run, context.log
     subject = run.folder.read_manifest()["subject"]
     with tempfile.TemporaryDirectory() as scratch:
         is_demo = subject == demo.SUBJECTS["research"]
@@ -66,11 +68,12 @@ def _set_up_task(run: Run, log: EventLog, budget: Budget) -> None:
             log.add(Note(f"{flag(name)}: {command}"))
     for warning in task.warnings:
         log.warn(warning)
-    scorer_of(run, log, budget).begin()
+    context.scorer.begin()
     write_whole(run.folder.briefing / "task.md", run.task.brief)
 
 
-def prepare_dialogue(state: DialogueState, run: Run, log: EventLog) -> Update:
+def prepare_dialogue(state: DialogueState, context: Context) -> Update:
+    run, log = context.run, context.log
     if state.get("question"):
         return _chat_reply(state)
     first, turns = not state.get("announced"), state.get("turns", 0)
@@ -120,7 +123,7 @@ def _cleared(state: State, run: Run) -> Update:
     """The update that lets a run begin, or go on after its end."""
     update: Update = {"stop": None, "answer": None, "question": None, "pending": [], "strikes": 0}
     if not state.get("announced"):
-        update |= {"called": False, "script": "", "variables": False}
+        update |= {"called": False, "script": "", "variables": False, "inbox": 0}
     heard = state.get("heard", 0) + len(unheard(state))
     return update | {"heard": heard, "announced": run.settings.model_dump()}
 

@@ -1,14 +1,20 @@
 """The Scientist: one reply, with tools. It is asked only once all its calls have their results."""
 
 from socratic.agents.agent import MOST_STRIKES, ask_agent
-from socratic.agents.client import ModelClient
-from socratic.agents.inbox import Inbox
 from socratic.agents.mcp_client import ask_client, post_entries
-from socratic.agents.review import ReviewContext, gate
+from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.run import Run
-from socratic.experiments.progress import in_session, session_is_over, stage, under_review
+from socratic.experiments.progress import (
+    SETUP_CHANGED,
+    in_session,
+    must_steer,
+    session_is_over,
+    stage,
+    under_review,
+)
 from socratic.models.request import ContextOverflow
+from socratic.nodes.context import Context
 from socratic.nodes.new_session import session_setup
 from socratic.run.prompts import notice, prompt
 from socratic.run.state import ResearchState, Update
@@ -16,13 +22,14 @@ from socratic.run.state import ResearchState, Update
 _MOST_IDLE_TURNS = 60
 
 
-def scientist(
-    state: ResearchState, run: Run, models: ModelClient, inbox: Inbox, reviewing: ReviewContext
-) -> Update:
+def scientist(state: ResearchState, context: Context) -> Update:
+    run, models, inbox = context.run, context.models, context.inbox
     is_client = run.settings.scientist_is_client
     if is_client:
         post_entries(state, run.folder)
     if state["pending"] or under_review(state) or session_is_over(state):
+        return {}
+    if must_steer(state) or state["workers_idle"]:
         return {}
     if why := _reason_to_forget(state, run):
         return {"session_over": why}
@@ -55,7 +62,7 @@ def scientist(
             update["memory"] = [{"speaker": "scientist", "text": reply.words}]
         return update
     if reply.text and review and questioned:
-        return update | gate.answer(review, reply.text, reviewing) | {"strikes": 0}
+        return update | gate.answer(review, reply.text, context.reviewing) | {"strikes": 0}
     if reply.text:
         gate_open = gate.is_open(review, run.settings.advisor)
         reply.entries.append(notice(prompt("no_call", gate_open=gate_open)))
@@ -64,7 +71,7 @@ def scientist(
 
 def _reason_to_forget(state: ResearchState, run: Run) -> str | None:
     if state["session_setup"] != session_setup(run):
-        return "the model or the advisor changed"
+        return SETUP_CHANGED
     if state["strikes"] >= MOST_STRIKES:
         return f"{MOST_STRIKES} replies in a row could not be used"
     # A client takes a turn for each call, and its turns cost the run no tokens.

@@ -9,7 +9,7 @@ from socratic.agents import demo
 from socratic.agents.options import GraphOptions
 from socratic.nodes.startup import absolute_paths, check_settings, claim, settle
 from socratic.run.errors import InputError
-from socratic.run.folder import RunFolder, user_path
+from socratic.run.folder import FORMAT, RunFolder, user_path
 from socratic.run.settings import Settings
 from socratic.run.state import Update, unheard
 
@@ -27,7 +27,7 @@ def start(state: Any, runtime: Runtime[Settings], options: GraphOptions) -> Upda
     if served and given.out:  # One assistant's settings serve many threads.
         settings = settings.changed({"out": str(Path(settings.out or "") / thread)})
     claim(options.graph, subject, settings, thread)
-    return {"settings": settings.model_dump()}
+    return {"settings": settings.model_dump(), "format": FORMAT}
 
 
 def _go_on(state: Any, subject: str, given: Settings, options: GraphOptions) -> Update:

@@ -2,29 +2,30 @@
 
 from socratic.agents.budget import Budget
 from socratic.agents.calls import Action, Refusal, run_next_call, skip_next_call
-from socratic.agents.log import EventLog
 from socratic.agents.review import ReviewContext, gate
-from socratic.agents.run import Run
-from socratic.experiments.progress import experiments_left, retrying, session_is_over, under_review
-from socratic.experiments.scorers import workspace_of
-from socratic.experiments.scorers.scorer import Scorer
+from socratic.experiments.progress import (
+    experiments_left,
+    must_steer,
+    retrying,
+    session_is_over,
+    under_review,
+)
 from socratic.experiments.search.attempt import failed_experiment
+from socratic.experiments.search.linear import undo_unrecorded
+from socratic.nodes.context import Context
 from socratic.nodes.experiment import may_run_experiment
 from socratic.run.result import STOPPED, nearest_scored
 from socratic.run.state import ResearchState, Update
 
 
-def tools(
-    state: ResearchState,
-    run: Run,
-    log: EventLog,
-    budget: Budget,
-    scorer: Scorer,
-    reviewing: ReviewContext,
-) -> Update:
-    # Format 1 ran experiments here. A run that it left in one is handed back to the router.
-    if state["question"] or may_run_experiment(state):
+def tools(state: ResearchState, context: Context) -> Update:
+    run, log, budget = context.run, context.log, context.budget
+    if state["question"]:
         return {}
+    if state["pending"][0]["name"] == "run_experiment":
+        if may_run_experiment(state) or must_steer(state):  # A resume has changed something.
+            return {}
+        undo_unrecorded(state, run)  # A kill may have cut it off while the gate was still open.
     if under_review(state):
         return skip_next_call(state, log, "it followed a proposal. Repeat it after the review.")
     if state["stop"] == STOPPED:
@@ -36,8 +37,8 @@ def tools(
         raise Refusal(gate.refusal(state["review"]))
 
     def propose(args: dict[str, str]) -> tuple[str, Update]:
-        undone = _undo_given_up(state, scorer)  # Before Socrates is shown the code.
-        text, update = _propose(state, reviewing, args)
+        undone = _undo_given_up(state, context)  # Before Socrates is shown the code.
+        text, update = _propose(state, context.reviewing, args)
         return text + undone, update
 
     actions: dict[str, Action] = {
@@ -63,12 +64,12 @@ def _propose(
     return "Sent for review.", update
 
 
-def _undo_given_up(state: ResearchState, scorer: Scorer) -> str:
+def _undo_given_up(state: ResearchState, context: Context) -> str:
     """A new plan gives up a failed experiment. Return what the Scientist must know of that."""
     if not retrying(state):
         return ""
     failed = failed_experiment(state)["id"]
-    if undone := workspace_of(scorer.run).undo_edits(
+    if undone := context.workspace.undo_edits(
         nearest_scored([failed], state["experiments"]), failed=failed
     ):
         return f" The failed experiment's edits to {', '.join(undone[:20])} were undone."
@@ -76,7 +77,7 @@ def _undo_given_up(state: ResearchState, scorer: Scorer) -> str:
 
 
 def _finish(state: ResearchState, budget: Budget, summary: str) -> tuple[str, Update]:
-    if state.get("unread"):
+    if state.get("unread") or must_steer(state):
         raise Refusal("Not finished: the person has just written. Read that, and decide again.")
     if state["finish_refused"] or experiments_left(state) <= 0:
         return "The run is finished.", {"stop": "finish", "answer": summary}

@@ -5,9 +5,11 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from langgraph.errors import GraphBubbleUp
+
 from socratic.agents.agent import variables_lost
 from socratic.agents.budget import Budget
-from socratic.agents.journal import Tick, once
+from socratic.agents.journal import Tick, journal_of_call
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.run import events
@@ -124,7 +126,12 @@ def _run_tool(
         return [log.redact(text), is_python and kernel.has_kernel(run.sandbox)]
 
     cut_off = None if tool.repeatable else [_INTERRUPTED, False]
-    text, variables = once(state, folder, budget, work, if_cut_off=cut_off)
+    journal = journal_of_call(state, folder)
+    try:
+        text, variables = journal.once(work, budget, if_cut_off=cut_off)
+    except GraphBubbleUp:  # A user's tool raised an interrupt, and expects to be run again.
+        journal.forget()
+        raise
     if not is_python:
         return text, {}
     return (f"{kernel.VARIABLES_GONE}\n\n{text}" if lost else text), {"variables": variables}

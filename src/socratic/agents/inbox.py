@@ -4,6 +4,9 @@ The inbox file is only appended to, and the state holds how many of its entries 
 a step that runs twice takes an entry twice, and only one of those tries is ever stored.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from socratic.agents.log import EventLog
 from socratic.run.events import Excluded, Told
 from socratic.run.folder import RunFolder
@@ -16,9 +19,10 @@ HOLDOUT_SHOWN = (
 
 
 class Inbox:
-    def __init__(self, folder: RunFolder, log: EventLog, taken: int) -> None:
-        self._folder, self._log, self.taken = folder, log, taken
-        self._arrived: list[Event] = []  # In the transcript already, and not yet taken.
+    def __init__(self, folder: RunFolder, log: EventLog, state: Mapping[str, Any]) -> None:
+        self._folder, self._log = folder, log
+        self.taken: int = state.get("inbox", 0)  # How many entries have been acted on.
+        self.seen: int = state.get("inbox_seen", 0)  # How many are in the transcript.
 
     def must_stop(self) -> bool:
         """Asked often during a long step, so it also shows each entry as soon as it comes."""
@@ -27,18 +31,17 @@ class Inbox:
 
     def peek(self) -> list[Event]:
         """The entries not yet taken. Each is written to the transcript when it is first seen."""
-        shown = self.taken + len(self._arrived)
-        for number, entry in enumerate(read_events(self._folder.inbox)[shown:], shown + 1):
+        entries = read_events(self._folder.inbox)
+        for number, entry in enumerate(entries[self.seen :], self.seen + 1):
             if entry["kind"] == "told":
                 self._log.add(Told(entry["text"], number))
             elif entry["kind"] == "excluded":
                 self._log.add(Excluded(entry["id"], entry["why"], number))
                 if entry["holdout_shown"]:
                     self._log.warn(HOLDOUT_SHOWN)
-            self._arrived.append(entry)
-        return self._arrived
+            self.seen = number
+        return entries[self.taken :]
 
-    def take(self) -> list[Event]:
-        entries, self._arrived = self.peek(), []
-        self.taken += len(entries)
-        return entries
+    def peek_rulings(self) -> list[Event]:
+        """Those of them that change what may be delivered."""
+        return [entry for entry in self.peek() if entry["kind"] == "excluded"]

@@ -1,62 +1,84 @@
-"""Started and done marks for the tool call in hand, or for a wait on the workers.
+"""Running a piece of work once, whatever kills the process: a tool call, or an experiment.
 
-A kill loses the running node, and a resume runs it again. The marks say whether its call had
-finished, so that its result is reused, or was in flight.
+A kill loses the running node, and a resume runs it again. The journal's marks then say whether the
+work had finished, so that its result is reused, or was cut off.
 """
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from langgraph.errors import GraphBubbleUp
-
 from socratic.agents.budget import Budget
 from socratic.run.folder import RunFolder
-from socratic.run.state import State
-from socratic.run.transcript import append, read_events
+from socratic.run.transcript import append, appending, read_events
 
 Tick = Callable[[], None]
 
 
-def once(
-    state: State,
-    folder: RunFolder,
-    budget: Budget,
-    work: Callable[[Tick], Any],
-    *,
-    if_cut_off: Any = None,
-) -> Any:
-    """The work's JSON result. Work that was in flight gives `if_cut_off`, or else runs again.
+@dataclass(frozen=True)
+class Journal:
+    """A file holds the marks of the latest work only. `key` is JSON that says which work it is."""
 
-    The work calls its argument now and then, so that a kill does not erase the time it took.
-    """
-    path, key = folder.journal, [state["transcript"], *state["pending"][:1]]
-    marks = read_marks(path)
-    in_flight = marks.get("key") == key
-    spent = marks["seconds"] if in_flight else 0.0
-    budget.charge(spent)
-    if in_flight and "result" in marks:
-        return marks["result"]
-    if in_flight and if_cut_off is not None:
-        return if_cut_off
-    began = time.monotonic() - spent
-    path.unlink(missing_ok=True)  # To truncate or replace a file would wait for the disk.
-    with path.open("ab", buffering=0) as file:
+    path: Path
+    key: Any
 
-        def mark(**fields: Any) -> None:
-            append(file, {"seconds": time.monotonic() - began, **fields})
+    @property
+    def has_started(self) -> bool:
+        return bool(self._marks())
 
-        mark(key=key)
-        try:
+    @property
+    def has_finished(self) -> bool:
+        return "result" in self._marks()
+
+    def once(
+        self, work: Callable[[Tick], Any], budget: Budget | None = None, *, if_cut_off: Any = None
+    ) -> Any:
+        """The work's JSON result. Work that was cut off gives `if_cut_off`, or else runs again.
+
+        The work calls its argument now and then, so that the time before a kill counts in `budget`.
+        """
+        marks = self._marks()
+        spent = marks.get("seconds", 0.0)
+        if budget:
+            budget.charge(spent)
+        if "result" in marks:
+            return marks["result"]
+        if marks and if_cut_off is not None:
+            return if_cut_off
+        began = time.monotonic() - spent
+        self.forget()  # To truncate or replace a file would wait for the disk.
+        with self.path.open("ab", buffering=0) as file:
+
+            def mark(**fields: Any) -> None:
+                append(file, {"seconds": time.monotonic() - began, **fields})
+
+            mark(key=self.key)
             result = work(mark)
-        except GraphBubbleUp:  # A user's tool raised an interrupt, and expects to be run again.
-            path.unlink()
-            raise
-        mark(result=result)
-    return result
+            mark(result=result)
+        return result
+
+    def forget(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def rename(self, key: Any) -> None:
+        if self.has_started:
+            with appending(self.path) as file:
+                append(file, {"key": key})
+
+    def _marks(self) -> dict[str, Any]:
+        marks = read_marks(self.path)
+        return marks if marks.get("key") == self.key else {}
+
+
+def journal_of_call(state: Any, folder: RunFolder) -> Journal:
+    """The journal of the first pending call, which is known by its place in the conversation."""
+    session_or_turn = state.get("session") or state.get("turns")
+    place = [session_or_turn, len(state["conversation"]), len(state.get("aside", []))]
+    return Journal(folder.journal, [place, state["pending"][0]])
 
 
 def read_marks(path: Path) -> dict[str, Any]:
-    """The latest call's `key`, its `seconds` so far, and its `result` if it finished."""
+    """The latest work's `key`, its `seconds` so far, and its `result` if it finished."""
     return {name: value for mark in read_events(path) for name, value in mark.items()}

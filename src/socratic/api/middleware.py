@@ -13,7 +13,7 @@ from langgraph.runtime import Runtime
 
 from socratic.agents.review import gate
 from socratic.agents.review.standalone import StandaloneReview
-from socratic.checkpoints.migrations import upgrade_middleware
+from socratic.checkpoints.upgrade import upgrade_standalone
 from socratic.models.connect import connect
 from socratic.models.history import clip, spell_call
 from socratic.run.errors import InputError
@@ -179,7 +179,7 @@ class SocratesMiddleware(AgentMiddleware[SocratesState, Any]):
     def _load(self, state: SocratesState, runtime: Runtime[Any]) -> StandaloneReview:
         task = next((m.text for m in state["messages"] if isinstance(m, HumanMessage)), "")
         fresh: Any = {"task": clip(task, _LONGEST_TEXT), "permit": None, "ungated_calls": []}
-        kept = fresh | upgrade_middleware(state.get("socrates", {}))
+        kept = fresh | upgrade_standalone(state.get("socrates", {}))
         return StandaloneReview(kept, self._settings, self._models, runtime.stream_writer)
 
     def _hold_round(self, review: StandaloneReview, submitted: Update) -> str:

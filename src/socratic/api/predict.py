@@ -13,13 +13,13 @@ from typing import Any
 import pandas as pd
 
 from socratic.agents.run import Run
+from socratic.checkpoints.upgrade import open_run
 from socratic.experiments.delivery import checks, ensemble
 from socratic.experiments.delivery.fresh_run import MODEL, FreshRun, RunFailed
 from socratic.experiments.delivery.new_rows import NewRows, read_new_rows
 from socratic.experiments.delivery.predictor import Member, Predictor, recipe_of, refit_of
 from socratic.run.deadline import stoppable
 from socratic.run.errors import InputError, RunError
-from socratic.run.folder import RunFolder
 from socratic.run.result import latest_experiments
 from socratic.run.settings import Settings
 from socratic.run.transcript import read_events
@@ -50,7 +50,7 @@ def predict_columns(
     path: str | Path, source: str | Path | pd.DataFrame, say: Say
 ) -> tuple[Columns, Columns]:
     """The user's id column, if they have one, and the predictions."""
-    folder = RunFolder.open(path)
+    folder = open_run(path)
     run = Run(Settings.of_run(folder))
     if not ((folder.sealed / "task.json").exists() and run.task.labelled):
         raise InputError(f"{path} has no model: only research on labelled rows makes one.")

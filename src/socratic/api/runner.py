@@ -11,7 +11,6 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +19,21 @@ from langgraph.types import Command
 
 from socratic.agents import demo
 from socratic.agents.calls import NOBODY_THERE
+from socratic.agents.log import Watcher
 from socratic.agents.mcp_client import NoClient
 from socratic.agents.options import Client, GraphOptions
 from socratic.agents.run import Run
+from socratic.api.finish import finish
 from socratic.api.steering import answers
 from socratic.checkpoints import fork as forks
 from socratic.checkpoints.saver import open_saver
+from socratic.checkpoints.upgrade import open_run
 from socratic.experiments.search.workers import stop_workers
-from socratic.graph.binding import Graph
 from socratic.graph.dialogue import dialogue_graph
 from socratic.graph.research import research_graph
-from socratic.graph.step import run_step
+from socratic.graph.step import Graph, Node, run_step
+from socratic.nodes.collect import collect_ready
+from socratic.nodes.context import Context
 from socratic.nodes.startup import (
     abandon,
     absolute_paths,
@@ -40,7 +43,7 @@ from socratic.nodes.startup import (
     needs_base_url,
     settle,
 )
-from socratic.nodes.wrap_up import wrap_up, wrap_up_early
+from socratic.nodes.wrap_up import wrap_up
 from socratic.run.deadline import Stopped, stoppable
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import GraphName, RunFolder
@@ -93,7 +96,7 @@ def resume(
     audience: Audience = NOBODY,
 ) -> Result:
     """Go on with a run, with changed settings. `answer` is a reply or a follow-up question."""
-    folder = RunFolder.open(run)
+    folder = open_run(run)
     if folder.transcript.exists() and not folder.checkpoints.exists():
         raise InputError(f"{run} was run on another checkpointer. Resume it there, from Python.")
     if audience.catch_up:
@@ -106,7 +109,7 @@ def fork(
     run: str | Path, after: int, changes: dict[str, Any], audience: Audience = NOBODY
 ) -> Result:
     """Start a new run, in `changes["out"]`, from a research run as it was after an experiment."""
-    source = RunFolder.open(run)
+    source = open_run(run)
     manifest = source.read_manifest()
     if is_live(source):
         raise InputError(f"{run} is still running. Fork it once it has stopped.")
@@ -176,15 +179,16 @@ class _Driver:
         state, begun = snapshot.values, snapshot.tasks or snapshot.values.get("announced")
         ended = begun and not snapshot.tasks
         if is_cut_short(self.folder.transcript, state.get("transcript", 0)):
-            self._record_again(wrap_up if ended else lambda: {})
+            self._run_outside(wrap_up if ended else _nothing)
         elif snapshot.interrupts and read_result(self.folder)["reason"] == STOPPED:
-            self._record_again(lambda: {})  # It was stopped while it waited, and now waits again.
+            self._run_outside(_nothing)  # It was stopped while it waited, and now waits again.
         result = read_result(self.folder, live=False)
         follow_up = result["status"] != "waiting" and answer is not None
         self._check_answer(answer, changes, follow_up, bool(state and not snapshot.tasks))
         if ended and not follow_up and not self._has_more_to_do(result, state, changes):
-            if result["best"] and not (result["rerun"] or result["patch"]):  # The delivery failed.
-                self._record_again(wrap_up)
+            undelivered = result["best"] and not (result["rerun"] or result["patch"])
+            if undelivered or not result["reason"]:  # A delivery failed, or was killed.
+                finish(self.folder)
             return read_result(self.folder, live=False)
 
         self._change_settings(changes)
@@ -221,7 +225,7 @@ class _Driver:
 
     def _has_more_to_do(self, result: Result, state: Any, changes: dict[str, Any]) -> bool:
         """Whether a run that has ended goes on when it is resumed."""
-        reason = result["reason"]
+        reason = result["reason"] or state["stop"]
         gave_up = result["status"] == "failed" and reason in ("stalled", "finish")
         unread = reason == "finish" and read_events(self.folder.inbox)[state.get("inbox", 0) :]
         return reason != "answer" and bool(changes or gave_up or unread or reason == STOPPED)
@@ -253,7 +257,8 @@ class _Driver:
         except InputError:
             raise
         except Stopped:
-            run_step(wrap_up_early, self.state() | {"stop": STOPPED}, self.options, prepares=True)
+            self._run_outside(collect_ready, self.audience.listen)
+            finish(self.folder, listener=self.audience.listen)
         except (KeyboardInterrupt, NoClient) as cause:
             from socratic.report.page import write_report
 
@@ -292,13 +297,21 @@ class _Driver:
         """Record the error after the last checkpoint, where a resume will write over it."""
         with suppress(OSError, sqlite3.Error):  # On a full disk even that can fail.
             if self.state().get("announced"):
-                self._record_again(partial(wrap_up_early, error=error))
+                self._run_outside(collect_ready)
+                finish(self.folder, error)
         failed = {"status": "failed", "reason": "error", "error": error}
         return read_result(self.folder, live=False) | failed
 
-    def _record_again(self, node: Callable[..., Update]) -> None:
-        """Run a node after the last checkpoint, with what the transcript lacks restored first."""
-        run_step(node, self.state(), GraphOptions(self.options.graph), prepares=True)
+    def _run_outside(self, node: Node, listener: Watcher | None = None) -> None:
+        """Run a node after the last checkpoint, which it leaves as it is.
+
+        Like any step, it first makes the transcript agree with that checkpoint.
+        """
+        run_step(node, self.state(), GraphOptions(self.options.graph), listener, announces=False)
+
+
+def _nothing(state: Any, context: Context) -> Update:
+    return {}
 
 
 def _changed(settings: Settings, changes: dict[str, Any], options: GraphOptions) -> Settings:

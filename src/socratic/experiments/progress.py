@@ -1,9 +1,12 @@
 """How far a research run has come. Pure functions of the state, for nodes and routers alike."""
 
+from socratic.run.result import STOPPED
 from socratic.run.state import Attempt, Experiment, ResearchState, Stage
 from socratic.run.transcript import Event
 
 LAUNCHED = "its experiment was launched"  # Why a session of a tree search is over.
+SETUP_CHANGED = "the model or the advisor changed"
+_MOST_SESSIONS_WITHOUT_SCORE = 3
 
 
 def retrying(state: ResearchState) -> bool:
@@ -48,8 +51,35 @@ def session_is_over(state: ResearchState) -> bool:
     return bool(state["stop"] or state["session_over"] or spent)
 
 
+def sessions_without_score(state: ResearchState) -> int:
+    """In a row, with the one that has just ended. One that a resume ended does not count."""
+    scored = any(each["status"] == "scored" for each in in_session(state))
+    if scored or state["session_over"] == LAUNCHED:
+        return 0
+    counts = bool(state["session_setup"]) and state["session_over"] != SETUP_CHANGED
+    return state["sessions_without_score"] + counts
+
+
+def reason_to_end(state: ResearchState) -> str | None:
+    """Why no further session can begin. Ask it once every worker's result is in."""
+    if state["stop"]:
+        return state["stop"]
+    if not has_room_for_session(state):  # Only for want of time is an attempt left unstarted.
+        return "hours" if state.get("running") else "experiments"
+    return "stalled" if sessions_without_score(state) >= _MOST_SESSIONS_WITHOUT_SCORE else None
+
+
+def must_steer(state: ResearchState) -> bool:
+    """Whether the person has sent something that the run has yet to act on."""
+    return state["inbox_seen"] > state["inbox"] and state["stop"] != STOPPED
+
+
 def stage(state: ResearchState) -> Stage | None:
     return state["review"]["stage"] if state["review"] else None
+
+
+def is_approved(state: ResearchState) -> bool:
+    return bool(state["review"] and state["review"]["approved"])
 
 
 def under_review(state: ResearchState) -> bool:

@@ -18,7 +18,7 @@ def begin(folder: RunFolder, number: int, review: Review) -> None:
     """Record the plan and its review. A failed attempt's log and score are kept."""
     record = folder.record(number)
     write_whole(record / "plan.md", prompt("plan", plan=review["plan"], answers="", revised=False))
-    write_whole(record / "review.md", "\n\n".join(review["minutes"]) or "Not reviewed.")
+    write_whole(record / "review.md", "\n\n".join(review["sections"]) or "Not reviewed.")
     for name in ("log", "score") if review["attempts"] else ():
         latest, kept = record / f"{name}.txt", record / f"{name}.{review['attempts']}.txt"
         if latest.exists() and not kept.exists():

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 from socratic.agents.run import Run
 from socratic.experiments import records, stored_code
-from socratic.experiments.snapshots import Snapshot, Snapshots
+from socratic.experiments.snapshots import BEFORE_COMMAND, Snapshot, Snapshots, differences
 from socratic.experiments.sources import find_sources
 from socratic.run.folder import remove
 from socratic.run.state import Attempt, Experiment
+from socratic.tools.sandbox.workspace import clear_place
 
 
 @dataclass
@@ -42,6 +43,30 @@ class Workspace:
             remove(self.run.folder.workspace / stale)
         records.begin(self.run.folder, attempt["id"], attempt["review"])
         self.record_code(attempt["id"])
+
+    def keep_start(self, number: int) -> None:
+        """Keep what `return_to_start` needs, once an attempt's code has been recorded."""
+        if self.run.task.scoring == "command":  # It scores the whole workspace.
+            self.snapshots.take(BEFORE_COMMAND, self.run.folder.workspace)
+        else:
+            self.snapshots.save(
+                BEFORE_COMMAND, self.snapshots.load(stored_code.code_snapshot(number))
+            )
+
+    def return_to_start(self) -> None:
+        """Undo what an attempt's command did to the files that are measured. Caches stay."""
+        if self.snapshots.has(BEFORE_COMMAND):
+            self._return_to(self.snapshots.load(BEFORE_COMMAND))
+
+    def _return_to(self, start: Snapshot) -> None:
+        root = self.run.folder.workspace
+        if self.run.task.scoring == "command":
+            self.snapshots.restore(start, root)
+            return
+        for place in differences(self.take_code("cut-off")[0], start):
+            path = clear_place(root, place)
+            if place in start:
+                self.snapshots.put(start[place], path)
 
     def undo_edits(self, kept: Experiment | None, *, failed: int | None = None) -> list[str]:
         """Take the workspace back to the code that is kept, if the task `measures_edits`.

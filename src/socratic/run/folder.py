@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from socratic.run.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 GraphName = Literal["research", "dialogue"]
 
@@ -65,7 +65,7 @@ class RunFolder:
     snapshots = _At("snapshots")
     checkpoints = _At("checkpoints.sqlite")
     lock = _At("run.lock")
-    journal = _At("journal.jsonl")  # How far the latest tool call got.
+    journal = _At("journal.jsonl", under="own")  # How far the latest call or attempt got.
     mailbox = _At("mailbox.json")  # What an MCP client has yet to read.
     workers = _At("workers")  # A folder for each experiment that was given to a worker.
     trial = _At("trial", under="own")  # Where a score command runs, on a copy of the workspace.
@@ -147,7 +147,7 @@ class RunFolder:
         return manifest
 
     def write_manifest(self, manifest: Manifest) -> None:
-        write_whole(self.manifest, json.dumps(manifest | {"format": FORMAT}, indent=2) + "\n")
+        write_whole(self.manifest, json.dumps(manifest, indent=2) + "\n")
 
 
 def data_folder() -> Path:

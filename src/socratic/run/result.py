@@ -29,7 +29,8 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
     """The result after these events."""
     start = _last(events, "start")
     latest = _last(events, "start", "end", "question", "reply")
-    end = latest if latest.get("kind") == "end" else {}
+    # After an exclusion, a run that had ended holds nothing until it has delivered again.
+    end = last_ending(events) if _last(events, "end", "excluded") is latest else {}
     experiments = _experiments(events, end.get("holdouts") or {})
     best = best_of(experiments, start.get("scoring"), start.get("maximize"))
     if end.get("patch") is False:  # The last measurement of a codebase has the last word.
@@ -197,6 +198,12 @@ def add_usage(total: Any, call: Any) -> Any:
         "output_tokens": total["output_tokens"] + call["output_tokens"],
         "cost": sum(costs) if costs else None,
     }
+
+
+def last_ending(events: list[Event]) -> Event:
+    """The `end` event, unless the run has gone on since."""
+    latest = _last(events, "start", "end", "question", "reply")
+    return latest if latest.get("kind") == "end" else {}
 
 
 def _last(events: list[Event], *kinds: str) -> Event:

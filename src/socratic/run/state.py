@@ -1,7 +1,7 @@
 """What a checkpoint holds. All of it is plain JSON, so that any later version can read it."""
 
 from operator import or_
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypeVar, cast
 
 from typing_extensions import TypedDict
 
@@ -107,7 +107,7 @@ class Review(TypedDict):
     tool_outputs: list[str]  # Of the Scientist's calls since the last round, cut short.
     approved: bool
     attempts: int
-    minutes: list[str]  # Becomes the experiment's review.md.
+    sections: list[str]  # All that was said, as the sections of the experiment's review.md.
     code: NotRequired[str]  # The snapshot of the code as Socrates last saw it.
 
 
@@ -153,6 +153,7 @@ def change(stored: dict[str, Any], changes: dict[str, Any] | Settings) -> dict[s
 
 class _Common(TypedDict, total=False):
     settings: Annotated[dict[str, Any], change]
+    format: int  # Of the state. Before 3 it was not stored.
     announced: dict[str, Any]  # The settings as last checked and written to the run folder.
     stop: str | None  # Why the run must end.
     answer: str | None
@@ -160,6 +161,7 @@ class _Common(TypedDict, total=False):
     reply: str | None  # Their answer, until a node has acted on it.
     heard: int  # How many of the person's messages have been acted on.
     inbox: int  # The same for the inbox's entries.
+    inbox_seen: int  # How many of those are in the transcript, acted on or not.
     notes: list[Entry]  # What came of those for the agents. Each new session begins with them.
     unread: list[Entry]  # Joins the conversation at the next request, when no call is pending.
 
@@ -187,7 +189,8 @@ class _Research(TypedDict, total=False):
     move: Move | None
     running: list[Attempt]  # Given to workers, and not yet recorded.
     to_mend: list[Attempt]  # Failed, each with what is left of its approval.
-    collecting: bool  # Whether `new_session` must look for another ended experiment.
+    collecting: bool  # Whether `collect` has just recorded a result, and must look for another.
+    workers_idle: bool  # Whether this process has yet to start workers for `running`.
 
 
 class _Dialogue(TypedDict, total=False):
@@ -224,6 +227,9 @@ class DialogueState(State, _Dialogue):
     aside: Annotated[list[Entry], add_entries]  # Plato's checks on this turn.
 
 
+AnyState = TypeVar("AnyState", bound=State)
+
+
 class Update(_Common, _Research, _Dialogue, total=False):
     """What a node may change. Entries are appended, unless they come as `{"anew": entries}`."""
 
@@ -232,6 +238,11 @@ class Update(_Common, _Research, _Dialogue, total=False):
     conversation: list[Entry] | dict[str, list[Entry]]
     aside: list[Entry] | dict[str, list[Entry]]
     memory: list[Entry]  # For Socrates. It goes to the memory file, and not into the state.
+
+
+def merged(state: AnyState, update: Update) -> AnyState:
+    """The state after an update that appends no entries."""
+    return cast(AnyState, {**state, **update})
 
 
 def unheard(state: State) -> list[str]:

@@ -44,6 +44,7 @@ class Verdict:
 
 class Advisor(ABC):
     reviews = True  # False if there is no review, and so no gate.
+    asks = True  # False if its words are fixed, and never approve.
     is_model = False  # Whether Socrates's model plays it, and the proofreader's reads it.
 
     def check(self, settings: Settings) -> None:  # noqa: B027 (most need no check)
@@ -101,6 +102,8 @@ class Person(Advisor):
 class Control(Advisor):
     """The control condition. No model writes its words, so they cannot change the plan."""
 
+    asks = False
+
     def advise(self, state: ResearchState, context: ReviewContext) -> Verdict:
         """Encourage for as many rounds as the matched review had. The last one opens the gate."""
         assert state["review"]
@@ -116,6 +119,7 @@ class Nobody(Advisor):
     """The Scientist works alone, and the gate is always open."""
 
     reviews = False
+    asks = False
 
     def advise(self, state: ResearchState, context: ReviewContext) -> Verdict:
         """Reached only if a resume took the advisor away in the middle of a review."""

@@ -36,7 +36,7 @@ def unreviewed(plan: Plan) -> Review:
         "tool_outputs": [],
         "approved": False,
         "attempts": 0,
-        "minutes": [],
+        "sections": [],
     }
 
 
@@ -128,7 +128,7 @@ def break_deadlock(
     memory = [notice(text) | {"gist": f"it {fate}"}]
     if proceed:
         return {
-            "review": review | {"stage": "open", "minutes": [*review["minutes"], text]},
+            "review": review | {"stage": "open", "sections": [*review["sections"], text]},
             "memory": memory,
             "conversation": [*told, notice(text), notice(prompt("gate_open"))],
         }
@@ -167,8 +167,8 @@ def spend(review: Review, succeeded: bool) -> Review | None:
 
 def _submit(review: Review, entry: Entry, context: ReviewContext) -> Update:
     cue = prompt("round", review=review, settings=context.settings, any_plan=context.any_plan)
-    minutes = [*review["minutes"], f"## Scientist\n\n{entry['text']}"]
-    review = {**review, "stage": "due", "rewritten": False, "minutes": minutes}
+    sections = [*review["sections"], f"## Scientist\n\n{entry['text']}"]
+    review = {**review, "stage": "due", "rewritten": False, "sections": sections}
     shown = [context.code()] if context.code else []
     if shown and "code" in shown[0]:
         review["code"] = shown[0]["code"]
@@ -187,11 +187,11 @@ def _end_round(
     context.record(
         events.Verdict(number, rounds, verdict.outcome, questions, neutral, verdict.text)
     )
-    minutes = [*review["minutes"], f"## Advisor, round {number}\n\n{verdict.text}"]
+    sections = [*review["sections"], f"## Advisor, round {number}\n\n{verdict.text}"]
     return review | {
         "rounds": number,
         "questions": questions,
-        "minutes": minutes,
+        "sections": sections,
         "tool_outputs": [],
     }
 

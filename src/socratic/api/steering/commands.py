@@ -2,6 +2,7 @@
 
 import time
 
+from socratic.checkpoints.upgrade import open_run
 from socratic.run import transcript
 from socratic.run.deadline import CHECK_INTERVAL
 from socratic.run.errors import InputError, RunError
@@ -21,14 +22,13 @@ def tell(folder: RunFolder, text: str) -> Result:
     """Leave a standing note for the agents."""
     if not text.strip():
         raise InputError("The note is empty.")
-    _send(folder, {"kind": "told", "text": _checked(text)})
+    _send(open_run(folder.root), {"kind": "told", "text": _checked(text)})
     return _show_sent(folder)
 
 
 def exclude(folder: RunFolder, number: int, why: str = "") -> Result:
     """Rule an experiment out. A run that has ended delivers again."""
-    events = read_events(folder.transcript)
-    result = summarize(folder, events)
+    result = read_result(folder := open_run(folder.root))
     if result["graph"] != "research":
         raise InputError("A dialogue has no experiments to exclude.")
     if number not in [each["id"] for each in result["experiments"]]:
@@ -37,10 +37,10 @@ def exclude(folder: RunFolder, number: int, why: str = "") -> Result:
             f"It has {len(result['experiments'])} so far. "
             "One that is running can be excluded once it ends."
         )
-    holdouts = [score for event in events for score in (event.get("holdouts") or {}).values()]
-    shown = folder.holdout_shown.exists() or any(holdouts)  # Format 1 left no such file.
+    shown = folder.holdout_shown.exists()
     entry = {"id": number, "why": _checked(why) or NO_REASON, "holdout_shown": shown}
     if not any(each.get("id") == number for each in read_events(folder.inbox)):
+        _withdraw(folder)  # First, so that no kill leaves an excluded model as the submission.
         _send(folder, {"kind": "excluded", **entry})
     return _show_sent(folder)
 
@@ -63,7 +63,7 @@ def stop(folder: RunFolder) -> Result:
             raise RunError("The run has been asked to stop, but has not ended within a minute.")
         folder.stop_request.touch()
         if not _is_at_work(folder):
-            _record(folder, stop=True)
+            _finish(folder)
             break
         time.sleep(CHECK_INTERVAL)
     _wait_for_exit(folder)
@@ -86,7 +86,7 @@ def _show_sent(folder: RunFolder) -> Result:
     """A working run takes what was sent by itself. For any other, it is recorded from here."""
     _wait_for_exit(folder)
     if read_result(folder)["question"] or not _is_at_work(folder):
-        _record(folder, stop=False)
+        _show_inbox(folder)
     return read_result(folder)
 
 
@@ -106,7 +106,24 @@ def _wait_for_exit(folder: RunFolder) -> None:
         time.sleep(CHECK_INTERVAL / 4)
 
 
-def _record(folder: RunFolder, *, stop: bool) -> None:
-    from socratic.api.steering.idle_run import record  # Slow to import, and a live run needs none.
+# These imports are slow, and a note or a stop for a live run needs none of them.
 
-    record(folder, stop=stop)
+
+def _withdraw(folder: RunFolder) -> None:
+    from socratic.experiments.delivery.deliver import withdraw
+
+    withdraw(folder)
+
+
+def _finish(folder: RunFolder) -> None:
+    from socratic.api.finish import finish
+
+    if folder.transcript.exists():  # Otherwise the run has not begun.
+        finish(open_run(folder.root))
+
+
+def _show_inbox(folder: RunFolder) -> None:
+    from socratic.api.finish import show_inbox
+
+    if folder.transcript.exists():
+        show_inbox(folder)

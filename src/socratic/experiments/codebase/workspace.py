@@ -24,7 +24,7 @@ class CodebaseWorkspace(Workspace):
         review, sealed = attempt["review"], self.run.folder.sealed_record(attempt["id"])
         remove(sealed)
         remove(self.run.folder.changes(attempt["id"]))
-        rounds = [each.partition("\n\n") for each in review["minutes"]]
+        rounds = [each.partition("\n\n") for each in review["sections"]]
         said = [text for heading, _, text in rounds if heading.startswith("## Advisor")]
         hypothesis = review["plan"]["hypothesis"]
         about = {"hypothesis": hypothesis, "advisor": said, "time": int(time.time())}
@@ -40,6 +40,11 @@ class CodebaseWorkspace(Workspace):
     def lay_out(self, number: int) -> None:
         self._trees.lay_out(self._tree(number), self.run.folder.workspace)
         self.snapshots.save(STARTING_POINT, self._tree(number))
+
+    def _return_to(self, start: Snapshot) -> None:
+        unedited = self.snapshots.load(STARTING_POINT)
+        self._trees.reset_workspace(start, None)
+        self.snapshots.save(STARTING_POINT, unedited)  # Socrates's diffs still start from there.
 
     @cached_property
     def _trees(self) -> Trees:

@@ -1,16 +1,17 @@
 """The paper's search: experiments run one after another in the Scientist's own workspace."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
-from socratic.agents.journal import Tick, once
+from socratic.agents.journal import journal_of_call
 from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
+from socratic.agents.run import Run
 from socratic.experiments import records, stored_code
 from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
-from socratic.experiments.search.attempt import Command, record_result, run_attempt
+from socratic.experiments.search.attempt import record_result, run_attempt
 from socratic.report.page import refresh_report
 from socratic.run.prompts import notice, prompt
 from socratic.run.state import Attempt, ResearchState, Update
@@ -28,21 +29,19 @@ def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[st
 def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tuple[str, Update]:
     """Run and record an attempt. Return what the Scientist is told, and the update."""
     run, number = scorer.run, attempt["id"]
-
-    def journalled(command: Command) -> Any:
-        def begin_and_run(tick: Tick) -> Any:
-            workspace_of(scorer.run).begin_attempt(attempt)
-            refresh_report(run.folder, scorer.log.warn)
-            return command(tick)
-
-        return once(state, run.folder, scorer.budget, begin_and_run)
-
-    ending = run_attempt(attempt, scorer, journalled, lambda: state["experiments"])
+    workspace, journal = workspace_of(run), journal_of_call(state, run.folder)
+    if not journal.has_finished:
+        undo_unrecorded(state, run)
+        workspace.begin_attempt(attempt)
+        workspace.keep_start(number)
+        refresh_report(run.folder, scorer.log.warn)
+    once = partial(journal.once, budget=scorer.budget)
+    ending = run_attempt(attempt, scorer, once, lambda: state["experiments"])
     keep_outputs(run, scorer.log, number)
     finding, update = record_result(state, run, scorer.log, attempt, ending)
     unspent = gate.spend(attempt["review"], not ending.found.fault)
     if not unspent:
-        workspace_of(scorer.run).undo_edits(run.best(update["experiments"]))
+        workspace.undo_edits(run.best(update["experiments"]))
 
     record = records.record_path(run, number)
     text = prompt(
@@ -60,3 +59,12 @@ def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tu
         gated=advisor_named(run.settings.advisor).reviews,
     )
     return text, update | {"review": unspent, "idle_turns": 0}
+
+
+def undo_unrecorded(state: ResearchState, run: Run) -> None:
+    """Undo what the pending call's command did to the workspace before a kill or a stop.
+
+    Otherwise a command that appends a line to a file would, on its next try, append it again.
+    """
+    if journal_of_call(state, run.folder).has_started:
+        workspace_of(run).return_to_start()

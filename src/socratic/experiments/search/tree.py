@@ -5,15 +5,15 @@ The results come in between two sessions.
 
 from functools import partial
 
-from socratic.agents.journal import once
+from socratic.agents.journal import Journal
 from socratic.agents.review import gate
 from socratic.experiments import records, stored_code
 from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.progress import (
     LAUNCHED,
     experiments_begun,
-    has_room_for_session,
     mendable,
+    reason_to_end,
 )
 from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
@@ -91,11 +91,12 @@ def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tu
 def collect(state: ResearchState, scorer: Scorer) -> Update:
     """Record the next experiment that ends. Wait for one only if no session can begin without."""
     workers, running = workers_of(scorer.run), state.get("running", [])
-    must_wait = state["stop"] != STOPPED if state["stop"] else not has_room_for_session(state)
+    must_wait = reason_to_end(state) not in (None, STOPPED)
     ended = workers.first_ended(running)
     if not ended and must_wait and workers.at_work:
+        journal = Journal(scorer.run.folder.journal, ["wait", state["transcript"]])
         try:
-            ended = once(state, scorer.run.folder, scorer.budget, partial(workers.wait, running))
+            ended = journal.once(partial(workers.wait, running), scorer.budget)
         except Stopped:
             return {"stop": STOPPED}
     return take_result(state, scorer, ended) if ended else {}

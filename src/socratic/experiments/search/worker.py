@@ -3,7 +3,6 @@
 import fcntl
 import gc
 import io
-import json
 import socket
 import sys
 import time
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from socratic.agents.budget import Budget
+from socratic.agents.journal import Journal
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.experiments.launch.local import Request, read_request
@@ -21,7 +21,7 @@ from socratic.experiments.search.attempt import Command, run_attempt
 from socratic.experiments.search.workers import ending_of, has_ended
 from socratic.experiments.stored_code import restore_launched
 from socratic.run.errors import InputError, RunError
-from socratic.run.folder import remove, write_whole
+from socratic.run.folder import remove
 from socratic.run.locks import lock
 from socratic.run.result import latest_experiments
 from socratic.run.settings import Settings
@@ -62,23 +62,22 @@ def _run(run: Run, attempt: Attempt, request: Request) -> None:
     budget.charge(max(time.time() - request["clock"], 0))  # The time that it waited for a node.
     events: list[Event] = []
     log = EventLog(io.BytesIO(), budget, [events.append])
-    ran = folder.own / "ran.json"
-    if not ran.exists():
+    journal = Journal(folder.journal, "attempt")  # Each attempt gets an empty folder.
+    if not journal.has_finished:
         _set_up(run, attempt)
     with _taking_turns(run, request) as wait_to_measure:
 
         def once(command: Command) -> Any:
-            if not ran.exists():
-                write_whole(ran, json.dumps(command(lambda: None)))
+            outcome = journal.once(command)
             wait_to_measure()
-            return json.loads(ran.read_bytes())
+            return outcome
 
         ending = run_attempt(attempt, scorer_of(run, log, budget), once, recorded)
     keep_outputs(run, log, attempt["id"])
     ending.events = events
     ending.save(ending_of(folder, attempt))
     process.release(folder.workspace)
-    for path in (folder.workspace, folder.scratch, ran):
+    for path in (folder.workspace, folder.scratch, folder.journal):
         remove(path)
 
 

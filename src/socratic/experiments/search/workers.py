@@ -9,8 +9,8 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,6 @@ from socratic.experiments.search.attempt import Ending
 from socratic.run.deadline import CHECK_INTERVAL, raise_if_stopped
 from socratic.run.errors import RunError
 from socratic.run.folder import RunFolder
-from socratic.run.result import STOPPED
 from socratic.run.state import Attempt
 from socratic.tools.sandbox.environment import user_variables
 from socratic.tools.sandbox.machine import Hardware, gpu_ids, share_of_hardware
@@ -132,26 +131,16 @@ class Workers:
 
 def workers_of(run: Run) -> Workers:
     """A run's workers last from step to step, until `stop_workers`."""
-    root = run.folder.root
-    if root in _held and _held[root].setup != (run.settings.workers, run.settings.ray):
-        stop_workers(run.folder)
-    if root not in _held:
-        _held[root] = Workers(run)
-    return _held[root]
+    if not has_workers(run):
+        stop_workers(run.folder)  # A resume may have changed their number.
+        _held[run.folder.root] = Workers(run)
+    return _held[run.folder.root]
 
 
-@contextmanager
-def keeping_busy(
-    state: Mapping[str, Any], run: Run, budget: Budget, *, launch: bool
-) -> Iterator[None]:
-    """Around every step: the state's running attempts have workers, and Ctrl-C ends them."""
-    try:
-        if launch and state.get("running") and state["stop"] != STOPPED:
-            workers_of(run).launch(state, run, budget)
-        yield
-    except KeyboardInterrupt:
-        stop_workers(run.folder)
-        raise
+def has_workers(run: Run) -> bool:
+    """Whether this process has set up the workers that the settings ask for."""
+    workers = _held.get(run.folder.root)
+    return workers is not None and workers.setup == (run.settings.workers, run.settings.ray)
 
 
 def stop_workers(folder: RunFolder) -> None:

@@ -1,15 +1,14 @@
-"""What the person's notes and exclusions do to a run. It happens before and after every node."""
+"""Steering: what the person's notes and exclusions do to a run."""
 
 from collections.abc import Callable
 from typing import Any
 
-from socratic.agents.inbox import Inbox
-from socratic.agents.log import EventLog
 from socratic.agents.memory import MemoryFile
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.run import Run
 from socratic.experiments.progress import retrying, stage, with_exclusions
 from socratic.experiments.records import write_overview
+from socratic.nodes.context import Context
 from socratic.run.events import Note
 from socratic.run.prompts import notice, prompt
 from socratic.run.result import deciding_score
@@ -17,18 +16,23 @@ from socratic.run.state import Entry, Update
 from socratic.run.transcript import Event
 
 
-def steer(state: Any, run: Run, log: EventLog, inbox: Inbox, memory: MemoryFile) -> Update:
+def steer(state: Any, context: Context) -> Update:
     """Act on all that is new in the inbox."""
-    update: Update = {}
-    for entry in inbox.take() if state.get("announced") else ():
+    run, memory, entries = context.run, context.memory, context.inbox.peek()
+    update: Update = {"inbox": state["inbox"] + len(entries)}
+    for entry in entries:
         if entry["kind"] == "told":
             update |= _tell(state | update, run, memory, entry["text"])
         elif entry["kind"] == "excluded":
             update |= _exclude(state | update, run, memory, entry)
-        update["inbox"] = inbox.taken
     if "review" in update and stage(state) == "open":
-        log.add(Note("The plan's approval is void, so it must be proposed again."))
+        context.log.add(Note("The plan's approval is void, so it must be proposed again."))
     return update
+
+
+def take_notes(state: Any, context: Context) -> Update:
+    """In a dialogue a note changes no route, so whoever speaks next takes it."""
+    return steer(state, context) if context.inbox.peek() else {}
 
 
 def _tell(state: Any, run: Run, memory: MemoryFile, text: str) -> Update:
@@ -60,7 +64,7 @@ def _exclude(state: Any, run: Run, memory: MemoryFile, entry: Event) -> Update:
         if number in move["parents"] and not state["session_over"]:
             update["session_over"] = "its parent was excluded"
             if not state["question"]:  # The person's answer still needs the review that it is for.
-                update["review"] = None
+                update |= {"review": None, "reply": None}
         return update
     if run.task.measures_edits and best != run.best(state["experiments"]):
         update["session_over"] = "the workspace held an excluded edit"
