@@ -36,6 +36,8 @@ def _upgrade_folder(folder: RunFolder) -> None:
         has_task = (folder.briefing / "task.md").exists()  # Not a dialogue, nor a failed start.
         if has_task and manifest["format"] < 2:
             _folder_to_format_2(folder)
+        if has_task and manifest["format"] < 3:
+            _folder_to_format_3(folder)
         if manifest["format"] < FORMAT:
             folder.write_manifest(manifest | {"format": FORMAT})
 
@@ -53,6 +55,15 @@ def _folder_to_format_2(folder: RunFolder) -> None:
             snapshots.take(scored_snapshot(number), scored)
     if any(any((each.get("holdouts") or {}).values()) for each in read_events(folder.transcript)):
         folder.holdout_shown.touch()
+
+
+def _folder_to_format_3(folder: RunFolder) -> None:
+    """Format 2 had no schema of the inputs."""
+    from socratic.tasks.schema import rebuild_schema
+    from socratic.tasks.task import Task
+
+    if Task.load(folder).labelled:
+        rebuild_schema(folder)
 
 
 def upgrade_state(state: dict[str, Any], folder: RunFolder) -> dict[str, Any]:

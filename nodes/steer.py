@@ -19,7 +19,7 @@ from socratic.run.transcript import Event
 def steer(state: Any, context: Context) -> Update:
     """Act on all that is new in the inbox."""
     run, memory, entries = context.run, context.memory, context.inbox.peek()
-    update: Update = {"inbox": state["inbox"] + len(entries)}
+    update: Update = {}
     for entry in entries:
         if entry["kind"] == "told":
             update |= _tell(state | update, run, memory, entry["text"])
@@ -27,7 +27,8 @@ def steer(state: Any, context: Context) -> Update:
             update |= _exclude(state | update, run, memory, entry)
     if "review" in update and stage(state) == "open":
         context.log.add(Note("The plan's approval is void, so it must be proposed again."))
-    return update
+    context.inbox.taken += len(entries)
+    return update | {"inbox": context.inbox.taken}
 
 
 def take_notes(state: Any, context: Context) -> Update:

@@ -71,8 +71,8 @@ def test_a_live_run_refuses_a_second_process_and_a_cut_command_is_reported(lab):
 
 
 def test_a_killed_experiment_runs_again_under_its_approval_and_its_time_counts(lab, capsys):
-    began = lab.folder.workspace / "began"
-    command = f"test -e {began} || {{ touch began; sleep 600; }}; python model.py 3"
+    began = lab.folder.workspace / "began.log"
+    command = f"test -e {began} || {{ touch began.log; sleep 600; }}; python model.py 3"
     lab.serve([WRITE, propose(), call("run_experiment", command=command), FINISH])
     process = crashing.start(crashing.by_runner, str(lab.table), lab.settings().model_dump())
     lab.callback(process.kill)

@@ -14,6 +14,7 @@ from socratic.agents.options import GraphOptions
 from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.review.standalone import StandaloneReview
+from socratic.checkpoints.upgrade import upgrade_standalone
 from socratic.mcp.server import ANSWER, NO_QUESTION, WAIT, Service
 from socratic.nodes.startup import check_models, model_roles
 from socratic.run.errors import InputError
@@ -108,7 +109,7 @@ class SocratesAlone(Service):
                 stored = json.loads(self._file.read_bytes()) if self._file.exists() else {}
             except ValueError:
                 raise InputError(f"{self._file} is damaged. Move it away to start anew.") from None
-            state = stored | {"task": self._settings.goal or ""}
+            state = upgrade_standalone(stored) | {"task": self._settings.goal or ""}
             socrates = StandaloneReview(
                 state, self._settings, self._models, lambda event: None, any_plan=True
             )
