@@ -2,7 +2,7 @@
 
 from socratic.experiments.progress import session_is_over
 from socratic.experiments.search import tree
-from socratic.experiments.search.workers import ending_of, stop_workers, workers_of
+from socratic.experiments.search.workers import has_ended, stop_workers, workers_of
 from socratic.nodes.context import Context
 from socratic.run.result import STOPPED
 from socratic.run.state import ResearchState, Update, merged
@@ -25,6 +25,6 @@ def collect_ready(state: ResearchState, context: Context) -> Update:
     """Stop the workers, and record every result that they had ready, for a run that must end."""
     stop_workers(context.run.folder)
     for attempt in state.get("running", []):
-        if ending_of(context.run.folder, attempt).exists():
+        if has_ended(context.run.folder, attempt):
             state = merged(state, tree.take_result(state, context.scorer, attempt))
     return {}
