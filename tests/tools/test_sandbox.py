@@ -300,3 +300,17 @@ def test_a_variable_that_the_user_names_is_passed_on(sandbox, monkeypatch):
     monkeypatch.setenv("SIZE", "1000")
     box = replace(sandbox, user_variables=("SIZE", "STORED", "HOME", "UNSET"))
     assert sh(box, "echo $SIZE $STORED $OTHER $HOME").output == f"1000 2 {sandbox.home}\n"
+
+
+@needs(2)
+def test_granted_paths_are_held_open_while_a_command_runs_and_no_longer(sandbox):
+    def held():
+        return {os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()}
+
+    def look():
+        raise LookupError(held())
+
+    with pytest.raises(LookupError) as seen:
+        run(sandbox, "sleep 60", 60, sandbox.scratch / "log", tick=look)
+    granted = {str(sandbox.workspace), str(sandbox.readable[0])}
+    assert granted <= seen.value.args[0] and not granted & held()

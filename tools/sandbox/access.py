@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from socratic.tools.sandbox.home import CREDENTIALS, Lent, lent_by_home, program_folders, real
 from socratic.tools.sandbox.interpreter import inspect_python
-from socratic.tools.sandbox.landlock import DEVICE, LIST, READ, WRITE
+from socratic.tools.sandbox.landlock import DEVICE, LIST, READ, WRITE, Rule
 from socratic.tools.sandbox.policy import Sandbox
 
 __all__ = ["CERTIFICATES", "REDIRECT", "REPL", "access_of", "open_folder", "real"]
@@ -41,14 +41,17 @@ class Access:
         readable += [REDIRECT] if sandbox.original else []
         writable = [sandbox.workspace, sandbox.home, sandbox.temp]
         (writable if sandbox.network else readable).append(sandbox.installs)
-        self._grants = {
-            **dict.fromkeys([REPL, *interpreter.files, *map(real, readable)], READ),
-            **_system(),
-            **dict.fromkeys(map(real, writable), WRITE),
-        }
-        for path in sorted(self.lent.readable):
-            if not self.rights(path):
-                self._grants[path] = READ
+        # The sandbox's own paths come first, since Landlock holds only so many open.
+        self._grants: dict[Path, int] = {}
+        for paths, rights in (
+            (map(real, writable), WRITE),
+            ([*map(real, readable), REPL, *interpreter.files], READ),
+            ([path for path in self.lent.readable if not _is_under(path, _system())], READ),
+        ):
+            for path in paths:
+                self._grants.setdefault(path, rights)
+        self._grants |= _system()
+        self._above_hidden = {parent for path in self._hidden for parent in path.parents}
         self._projects = interpreter.projects
         # On the PATH, a program that cannot be read would shadow one that can.
         self.programs = [
@@ -56,11 +59,8 @@ class Access:
             for folder in program_folders()
             if not sandbox.enforced
             or self.rights(real(folder))
-            or not self._is_hidden(real(folder))
+            or not _is_under(real(folder), self._hidden)
         ]
-
-    def _is_hidden(self, path: Path) -> bool:
-        return not self._hidden.isdisjoint((path, *path.parents))
 
     def _lend(self, sandbox: Sandbox) -> Lent:
         """What the home lends and the user names, without what is hidden or holds credentials."""
@@ -68,7 +68,7 @@ class Access:
         lent = Lent(set(home.readable), dict(home.links), home.files)
         for path in sandbox.user_paths:
             lent.add(path)
-        lent.readable = {path for path in lent.readable if not self._is_hidden(path)}
+        lent.readable = {path for path in lent.readable if not _is_under(path, self._hidden)}
         for scratch in sandbox.inherits:
             lent.add_downloads(real(scratch) / "home")
         if sandbox.user_paths:
@@ -85,24 +85,32 @@ class Access:
             rights |= self._grants.get(place, 0)
         return rights
 
-    def rules(self) -> Iterator[tuple[Path, int]]:
+    def rules(self) -> list[Rule]:
         """As Landlock rules, which can only grant, and so must go around what is hidden."""
-        above_hidden = {parent for path in self._hidden for parent in path.parents}
+        rules = list(self._fixed_rules)
+        for path in self._above_hidden & self._grants.keys():
+            if path not in self._hidden:
+                rules += self._around_hidden(path, self._grants[path])
+                # Imports and agents must list these, though that shows the names in hidden folders.
+                rules += [] if path in _system() else [(str(path), LIST)]
+        return rules
 
-        def around(path: Path, rights: int) -> Iterator[tuple[Path, int]]:
-            if path in above_hidden:
-                with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                    for child in path.iterdir():
-                        yield from around(child, rights)
-            elif path not in self._hidden:
-                yield path, rights
+    @functools.cached_property
+    def _fixed_rules(self) -> list[Rule]:
+        """Those that do not depend on what a folder holds at the moment."""
+        changing = self._above_hidden | self._hidden
+        rules = [(str(path), may) for path, may in self._grants.items() if path not in changing]
+        return rules + [(str(project), LIST) for project in self._projects]
 
-        for path, rights in self._grants.items():
-            yield from around(path, rights)
-            # Imports and agents must list these, though that shows the names in hidden folders.
-            if path in above_hidden and path not in self._hidden and path not in _system():
-                yield path, LIST
-        yield from ((project, LIST) for project in self._projects)
+    def _around_hidden(self, path: Path, rights: int) -> Iterator[Rule]:
+        if path in self._hidden:
+            return
+        if path not in self._above_hidden:
+            yield str(path), rights
+            return
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            for child in path.iterdir():
+                yield from self._around_hidden(child, rights)
 
 
 @functools.lru_cache(maxsize=64)
@@ -125,6 +133,10 @@ def open_folder(path: Path, create: bool = False) -> Iterator[int]:
         yield folder
     finally:
         os.close(folder)
+
+
+def _is_under(path: Path, folders: Iterable[Path]) -> bool:
+    return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))
 
 
 @functools.cache

@@ -114,8 +114,10 @@ def lent_by_home(sandbox: Sandbox) -> Lent:
 def _lent(network: bool, _cache_key: object) -> Lent:
     lent = Lent()
     _lend_weights(lent)
-    for path in _programs():
-        lent.add(path)
+    programs = set(_programs())
+    for path in programs:
+        if programs.isdisjoint(path.parents):
+            lent.add(path)
     for store in _STORES:
         if shutil.which(store.program):
             _lend_store(lent, store, network)

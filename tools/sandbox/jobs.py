@@ -39,7 +39,7 @@ class Supervisor:
         self.workspace = workspace
         self.busy = True
         self.job: int | None = None
-        self._ruleset: tuple[object, int] | None = None  # Its inputs, and its descriptor.
+        self._held = contextlib.ExitStack()  # The job's ruleset.
         self.channel, theirs = socket.socketpair()
         self.channel.settimeout(_TIMEOUT)
         with theirs:
@@ -54,17 +54,12 @@ class Supervisor:
                 start_new_session=True,
             )
 
-    def ruleset(self, sandbox: Sandbox) -> int:
-        """The sandbox's Landlock ruleset. A rule holds a file, not its name, so it can go stale."""
-        rules = list(access_of(sandbox).rules())
-        source = (sandbox.network, rules, [_inode(path) for path, _ in rules])
-        if not self._ruleset or self._ruleset[0] != source:
-            self._drop_ruleset()
-            self._ruleset = (source, landlock.ruleset(rules, sandbox.network))
-        return self._ruleset[1]
-
-    def submit(self, request: bytes, descriptors: Sequence[int]) -> bool:
+    def submit(self, sandbox: Sandbox, request: bytes, streams: Sequence[int]) -> bool:
         """Start a job. False if the supervisor has died."""
+        descriptors = list(streams)
+        if sandbox.enforced:
+            ruleset = landlock.ruleset(access_of(sandbox).rules(), sandbox.network)
+            descriptors.append(self._held.enter_context(ruleset))
         with contextlib.suppress(ConnectionError):
             socket.send_fds(self.channel, [NUMBER.pack(len(request))], descriptors)
             self.channel.sendall(request)
@@ -79,6 +74,7 @@ class Supervisor:
                 self.channel.sendall(NUMBER.pack(STOP))
             code = self._receive()
         finally:
+            self._held.close()
             with _lock:
                 if code is not None:
                     self.job = None
@@ -108,12 +104,7 @@ class Supervisor:
         """Shut down a supervisor that no other thread is using."""
         self.shut_down()
         self.channel.close()
-        self._drop_ruleset()
-
-    def _drop_ruleset(self) -> None:
-        held, self._ruleset = self._ruleset, None
-        if held:
-            os.close(held[1])
+        self._held.close()
 
     def _receive(self) -> int | None:
         with contextlib.suppress(ConnectionError, TimeoutError):
@@ -129,8 +120,7 @@ def start(sandbox: Sandbox, command: list[str], streams: Sequence[int]) -> Super
     for _ in range(2):
         chosen = _idle(workspace)
         try:
-            ruleset = [chosen.ruleset(sandbox)] if sandbox.enforced else []
-            if chosen.submit(request, [*streams, *ruleset]):
+            if chosen.submit(sandbox, request, streams):
                 return chosen
         except BaseException:
             chosen.discard()
@@ -177,9 +167,11 @@ def drain(pipes: Mapping[int, Callable[[bytes], None]]) -> None:
 
 @atexit.register
 def shut_down(workspace: Path | None = None) -> None:
-    """End the supervisors of one workspace, or of all, with their jobs."""
+    """End the jobs of one workspace, or of all, and every supervisor that then has no job."""
     with _lock:
-        ending = [each for each in _supervisors if workspace in (None, each.workspace)]
+        ending = [
+            each for each in _supervisors if workspace in (None, each.workspace) or not each.busy
+        ]
         for each in ending:
             _supervisors.remove(each)
     for each in ending:
@@ -188,20 +180,13 @@ def shut_down(workspace: Path | None = None) -> None:
             each.discard()
 
 
-def _inode(path: Path) -> tuple[int, int] | None:
-    try:
-        found = os.lstat(path)
-    except OSError:
-        return None
-    return found.st_dev, found.st_ino
-
-
 def _idle(workspace: Path) -> Supervisor:
+    """Any idle supervisor will do, and starting one costs ten times as much as a command."""
     with _lock:
         for each in list(_supervisors):
-            if each.workspace == workspace and not each.busy:
+            if not each.busy:
                 if each.process.poll() is None:
-                    each.busy = True
+                    each.busy, each.workspace = True, workspace
                     return each
                 each.discard()
         _supervisors.append(Supervisor(workspace))

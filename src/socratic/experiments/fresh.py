@@ -64,5 +64,4 @@ def run_fresh(
         work.chmod(0o755)  # The command may have locked it.
         yield Ran(outcome, work, log)
     finally:
-        process.release(work)
         remove(home)
