@@ -105,7 +105,12 @@ def _copy_records(source: RunFolder, workspace: Workspace, state: Any) -> None:
             continue
         if source.sealed_record(number).exists():
             shutil.copytree(source.sealed_record(number), fork.sealed_record(number), symlinks=True)
-        copy_snapshots([stored_code.code_snapshot(number), stored_code.scored_snapshot(number)])
+        kinds = (
+            stored_code.code_snapshot,
+            stored_code.fitted_snapshot,
+            stored_code.scored_snapshot,
+        )
+        copy_snapshots(name_for(number) for name_for in kinds)
     for attempt in running:  # It runs again in the fork, under its approval.
         number, attempts = attempt["id"], attempt["review"]["attempts"] + 1
         copy_snapshots([stored_code.launched_snapshot(number, attempts)])

@@ -58,10 +58,12 @@ def _folder_to_format_2(folder: RunFolder) -> None:
 
 
 def _folder_to_format_3(folder: RunFolder) -> None:
-    """Format 2 had no schema of the inputs."""
+    """Format 2 had no schema, and showed the Scientist the rows to score."""
+    from socratic.experiments.delivery.upgrade import upgrade_tables_and_models
     from socratic.tasks.schema import rebuild_schema
     from socratic.tasks.task import Task
 
+    upgrade_tables_and_models(folder)
     if Task.load(folder).labelled:
         rebuild_schema(folder)
 

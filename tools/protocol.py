@@ -22,9 +22,10 @@ _RUN = schema(
     "run_experiment",
     "Run your experiment on the long time limit, and have it scored and recorded.",
     ("predict",),
-    command="A shell command that does all of it, such as `python train.py`.",
-    predict="For labelled tasks: a command that writes submission.csv from data/test.csv, "
-    "the sample and what `command` saved under model/, without training.",
+    command="A shell command that does the work, such as `python train.py`.",
+    predict="For labelled tasks: the command that is scored and delivered. It writes "
+    "submission.csv from data/test.csv and what `command` saved under model/. Without one, "
+    "`command` must do both, and trains again for every check and prediction.",
 )
 _FINISH = schema(
     "finish",

@@ -45,7 +45,7 @@ def measure(table: Path) -> tuple[float, float, int, float]:
     before, start, processor = _peak(), time.perf_counter(), time.process_time()
     prepare(table, Settings(target="y", metric="rmse"), folder)
     prepared, processor, memory = time.perf_counter(), time.process_time() - processor, _peak()
-    score(folder, folder.data / SAMPLE, "validation")
+    score(folder, folder.rows / SAMPLE, "validation")
     return prepared - start, processor, memory - before, time.perf_counter() - prepared
 
 

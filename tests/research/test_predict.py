@@ -13,13 +13,10 @@ import pytest
 from lab import WRITE, Lab, call, propose
 
 import socratic
-from socratic import InputError, RunError
+from socratic import InputError
 from socratic.cli import main
 from socratic.experiments.delivery.requirements import requirements
 from socratic.experiments.delivery.spelling import spelt_like
-from socratic.experiments.delivery.stored_rows import write_training
-from socratic.experiments.scorers.sealed import SealedScorer
-from socratic.run.folder import RunFolder
 from socratic.tools.sandbox.policy import Sandbox
 
 # Fits a slope, scales it by the argument, and saves it as text.
@@ -127,52 +124,12 @@ def test_best_works_copied_elsewhere_without_socratic(ensemble):
 
     pd.testing.assert_frame_equal(predicted(), expected)
     shutil.rmtree(copy / "model")
-    subprocess.run(["sh", copy / "rerun.sh"], **shell)
+    ensemble.table.to_csv("train.csv", index=False)
+    subprocess.run(["sh", copy / "rerun.sh", "train.csv"], **shell)
     pd.testing.assert_frame_equal(predicted(), expected)
-    assert len(pd.read_csv(copy / "submission.csv")) == 80
     assert "xmltodict==" in (copy / "requirements.txt").read_text()
     card = (copy / "README.md").read_text()
     assert f"{result['delivered']['holdout']:.6g}" in card and "these columns: x." in card
-
-
-@pytest.mark.parametrize("predict", ["python model.py 0", f"head data/train.csv && {APPLY}"])
-def test_a_wrong_predict_command_is_reported_and_the_model_trains_again(lab, caplog, predict):
-    result = research(lab, saving(1, predict))
-    assert "`predict` command failed" in lab.outputs("run_experiment")[0]
-    assert (result["refit"], result["predictor"]) == (True, "trains")
-    assert socratic.predict(lab.out, pd.DataFrame({"x": [10]})).y[0] == pytest.approx(30, abs=2)
-    assert "trains again" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("guess", "cause"),
-    [("3 * x + 0 * xs[1]", "IndexError"), ("15 + 3 * (x - sum(xs) / len(xs))", "among others")],
-    ids=["crashes", "centres on the rows it is given"],
-)
-def test_a_predict_command_is_tried_on_a_single_row(lab, guess, cause):
-    code = f"""\
-import csv
-rows = list(csv.DictReader(open("data/test.csv")))
-xs = [float(row["x"]) for row in rows]
-with open("submission.csv", "w") as out:
-    csv.writer(out).writerows([("id", "y"), *((r["id"], {guess}) for r, x in zip(rows, xs))])
-"""
-    experiment = call("run_experiment", command="python fit.py", predict="python fit.py")
-    script = [call("write_file", path="fit.py", content=code), propose(), experiment]
-    assert lab.serve(script).research()["predictor"] == "trains"
-    for told in (lab.outputs("run_experiment")[0], lab.folder.memory.read_text()):
-        assert "With a single row" in told and cause in told
-
-
-def test_code_that_failed_to_reproduce_only_at_the_end_predicts_nothing(lab, monkeypatch):
-    monkeypatch.setattr(SealedScorer, "reproduce", lambda self, recipe, found, best: found)
-    # Only the refit has 200 rows, so only the reproduction misses the cache.
-    command = "(cat cache.csv || grep -c . data/train.csv | grep 201) && python model.py 3"
-    script = [WRITE, call("bash", command="touch cache.csv"), propose()]
-    result = lab.serve([*script, call("run_experiment", command=command)]).research()
-    assert result["experiments"][0]["reproduced"] is False
-    with pytest.raises(RunError, match="did not reproduce"):
-        socratic.predict(lab.out, pd.DataFrame({"x": [1]}))
 
 
 @pytest.fixture(scope="module")
@@ -191,7 +148,7 @@ def test_dropped_and_weight_columns_are_not_needed(more_columns):
 
 
 def test_text_that_only_a_sealed_row_had_is_not_refused(more_columns):
-    test = Path(shutil.copytree(more_columns, "run", symlinks=True), "data", "test.csv")
+    test = Path(shutil.copytree(more_columns, "run", symlinks=True), "sealed", "rows", "test.csv")
     sealed = pd.read_csv(test, dtype=str)
     sealed.loc[0, "rooms"] = "5+"
     test.unlink()
@@ -201,7 +158,7 @@ def test_text_that_only_a_sealed_row_had_is_not_refused(more_columns):
 
 def test_an_optional_package_is_pinned_where_code_may_use_it_unnamed(tmp_path):
     sandbox = Sandbox(tmp_path / "work", tmp_path / "scratch", (), ())
-    pinned = {pin.partition("==")[0] for pin in requirements(sandbox, ["import pandas as pd"])}
+    pinned = set(requirements(sandbox, {"pandas"}))
     assert {"pandas", "numpy", "pyarrow"} <= pinned and "pytest" not in pinned
 
 
@@ -237,14 +194,6 @@ def test_a_run_of_format_1_predicts(caplog, stored_all_rows):
         task.write_text(task.read_text().replace('"has_test_rows": true', '"has_test_rows": false'))
     found = socratic.predict("research", pd.DataFrame({"id": [5, 4], "x": [1, 10]}))
     assert found.to_dict("list") == {"id": [5, 4], "y": [2, 20]} and "trains again" in caplog.text
-
-
-def test_all_labelled_rows_are_rebuilt_from_the_sealed_ones(ensemble):
-    folder = RunFolder(Path(shutil.copytree(ensemble.out, "run", symlinks=True)))
-    shutil.rmtree(folder.full_data)
-    write_training(folder, "all", Path("all.csv"))
-    rebuilt = pd.read_csv("all.csv").sort_values("id", ignore_index=True)
-    pd.testing.assert_frame_equal(rebuilt, ensemble.table)
 
 
 def respelt(cells, known):

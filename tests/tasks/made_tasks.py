@@ -54,11 +54,13 @@ class Run:
     folder: RunFolder
 
     def table(self, name):
-        return load(self.folder.data / f"{name}.csv")
+        """The Scientist's table, or for `test` and its sample, the rows that are scored."""
+        is_scored = name in ("test", "sample_submission") and self.task.labelled
+        return load((self.folder.rows if is_scored else self.folder.data) / f"{name}.csv")
 
     def submit(self, predict, name="submission", data=None):
         """A submission with the cells that `predict` gives for each test row."""
-        rows = load((data or self.folder.data) / "test.csv")
+        rows = load(data / "test.csv") if data else self.table("test")
         cells = [dict([next(iter(row.items()))]) | predict(row) for row in rows]
         return save(self.folder.workspace / f"{name}.csv", cells)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from tasks.made_tasks import run_on, save
 
-from socratic.experiments.delivery.agreement import Agreement
+from socratic.experiments.agreement import Agreement
 
 
 @pytest.fixture

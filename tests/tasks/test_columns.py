@@ -35,7 +35,7 @@ def test_weights_weight_the_score_and_the_constant_guess(tmp_path):
 def test_mostly_zero_weights_still_give_an_interval(tmp_path, metric, target):
     rows = [row | {"w": int(row["id"]) % 3 // 2 * float(row["size"])} for row in ROWS]
     run = run_rows(tmp_path, rows, target=target, metric=metric, weight="w")
-    score = scoring.score(run.folder, run.folder.data / "sample_submission.csv", "validation")
+    score = scoring.score(run.folder, run.folder.rows / "sample_submission.csv", "validation")
     assert np.isfinite(score).all()
 
 
@@ -71,7 +71,7 @@ def test_a_dropped_id_is_still_delivered(tmp_path):
     save(tmp_path / "task/test.csv", without(rows[100:], "sold"))
     run = run_on(tmp_path / "task", drop="patient_id")
     assert list(run.table("train")[0]) == list(ROWS[0])
-    user_format.deliver(run.folder, run.folder.data / "sample_submission.csv")
+    user_format.deliver(run.folder, run.folder.rows / "sample_submission.csv")
     assert column(load(run.folder.submission), "patient_id") == column(rows[100:], "patient_id")
 
 

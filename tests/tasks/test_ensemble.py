@@ -29,7 +29,7 @@ def noisy(run, seed, noise=1.0):
 
 def blended(run, parts):
     out = run.folder.root / "blend.csv"
-    blend(run.task, run.folder.data / "sample_submission.csv", parts, out)
+    blend(run.task, run.folder.rows / "sample_submission.csv", parts, out)
     scoring.check(run.folder, out)
     return out
 

@@ -142,7 +142,7 @@ def test_one_process_gives_every_score_and_is_replaced_if_it_ends(tmp_path):
     metric = own(tmp_path, noting + MAE)
     run = run_rows(tmp_path, ROWS, target="price", metric=metric, maximize=False)
     scores = scoring.constant_scores(run.folder)
-    scoring.check(run.folder, run.folder.data / "sample_submission.csv")
+    scoring.check(run.folder, run.folder.rows / "sample_submission.csv")
     (first,) = map(int, starts.read_text().split())
     process = psutil.Process(first)
     process.kill()
@@ -163,7 +163,7 @@ def test_a_correlation_is_accepted_though_a_constant_has_none(tmp_path):
     run = run_rows(tmp_path, ROWS, target="price", metric=metric, maximize=True)
     assert scoring.constant_scores(run.folder) == {"validation": None, "holdout": None}
     with pytest.raises(InvalidSubmission, match="NaN"):
-        scoring.check(run.folder, run.folder.data / "sample_submission.csv")
+        scoring.check(run.folder, run.folder.rows / "sample_submission.csv")
 
 
 def test_the_scientist_hears_why_the_metric_failed_but_no_sealed_label(tmp_path):

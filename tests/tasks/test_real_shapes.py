@@ -17,7 +17,7 @@ def folder_of(home, train, test):
 
 
 def delivered(run):
-    deliver(run.folder, run.folder.data / "sample_submission.csv")
+    deliver(run.folder, run.folder.rows / "sample_submission.csv")
     return load(run.folder.submission)
 
 

@@ -14,6 +14,7 @@ from socratic.run.settings import DEFAULT_MAX_COST, DEFAULT_UNPRICED_TOKENS
 from socratic.run.state import Usage
 
 REASONS = ("hours", "tokens", "cost")
+_SECONDS_TO_CHECK = 20  # For the calls of `predict` that follow a refit.
 _LONGEST_GAP = 1.0  # Seconds between steps. After a longer gap the run was waiting or stopped.
 
 
@@ -54,10 +55,10 @@ class Budget:
         run, total = self._run, self._run.settings.hours * 3600
         best = run.best(self._experiments) if reserve else None
         if best and run.task.labelled:
-            # An ensemble's other members may each need a reproduction and a refit.
+            # An ensemble's other members each need a refit too.
             others = min(len(self._experiments) - 1, 4) if run.settings.ensemble else 0
-            for_ensemble = min(3 * others * best["duration"], total / 20)
-            total -= min(2 * best["duration"] + 5 + for_ensemble, total / 4)
+            for_ensemble = min(2 * others * best["duration"], total / 20)
+            total -= min(2 * best["duration"] + _SECONDS_TO_CHECK + for_ensemble, total / 4)
         elif best:
             total -= min(run.task.closing_seconds, total / 4)
         return total - self.seconds

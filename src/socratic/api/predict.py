@@ -1,12 +1,12 @@
-"""Predict the user's new rows with what a run delivered. The run folder is only read."""
+"""Predict the user's new rows with the script in a run's `best/`, confined."""
 
+import json
 import logging
-import os
+import shlex
 import tempfile
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,14 @@ import pandas as pd
 
 from socratic.agents.run import Run
 from socratic.checkpoints.upgrade import open_run
-from socratic.experiments.delivery import checks, ensemble
-from socratic.experiments.delivery.fresh_run import MODEL, FreshRun, RunFailed
 from socratic.experiments.delivery.new_rows import NewRows, read_new_rows
-from socratic.experiments.delivery.predictor import Member, Predictor, recipe_of, refit_of
-from socratic.run.deadline import stoppable
 from socratic.run.errors import InputError, RunError
-from socratic.run.result import latest_experiments
 from socratic.run.settings import Settings
 from socratic.run.transcript import read_events
-from socratic.tasks.scoring.submission import Columns, Guesses, columns_of
+from socratic.tasks.scoring.submission import Columns, read_clean, write_columns
+from socratic.tools.sandbox import process
 
 Say = Callable[[str], None]
-_MOST_TRIED = 5
 
 
 def predict(run: str | Path, table: str | Path | pd.DataFrame) -> pd.DataFrame:
@@ -54,65 +49,54 @@ def predict_columns(
     run = Run(Settings.of_run(folder))
     if not ((folder.sealed / "task.json").exists() and run.task.labelled):
         raise InputError(f"{path} has no model: only research on labelled rows makes one.")
-    new = read_new_rows(source, run, say)
+    with _best_folder(run, say) as best:
+        form = json.loads((best / "delivered/predictor.json").read_bytes())
+        new = read_new_rows(source, run, form, say)
+        for member in form["members"]:
+            if not member["predict"]:
+                say(f"Experiment {member['id']} has no saved model, so it trains again.")
+        return new.ids, _run_script(run, best, new, form["outputs"])
+
+
+@contextmanager
+def _best_folder(run: Run, say: Say) -> Iterator[Path]:
+    folder = run.folder
+    if folder.predictor.exists() and "format" in (
+        form := json.loads(folder.predictor.read_bytes())
+    ):
+        excluded = {each["id"] for each in read_events(folder.inbox) if each["kind"] == "excluded"}
+        if excluded.isdisjoint(member["id"] for member in form["members"]):
+            yield folder.best
+            return
+    from socratic.experiments.delivery.on_demand import predictor_folder
+
+    with predictor_folder(run, say) as best:
+        yield best
+
+
+def _run_script(run: Run, best: Path, new: NewRows, outputs: list[str]) -> Columns:
     with tempfile.TemporaryDirectory(prefix="socratic-") as temp:
-        predictor = _predictor(run, Path(temp), say)
-        guesses = _guesses(run, predictor, new, Path(temp), say)
-    blend = ensemble.mix(run.task, guesses, list(predictor.weights.values()))
-    return new.ids, columns_of(blend, run.task)
-
-
-def _predictor(run: Run, temp: Path, say: Say) -> Predictor:
-    """The delivered one, or else the best experiment that passes its check now."""
-    events: list[Any] = latest_experiments(read_events(run.folder.transcript))
-    usable = [each for each in events if run.best([each])]
-    stored = Predictor.load(run.folder)
-    if stored and stored.weights.keys() <= {each["id"] for each in usable}:
-        return stored
-    if not usable:
-        raise InputError(f"{run.folder.root} has no scored experiment to predict with.")
-    faults: list[str] = []
-    while len(faults) < _MOST_TRIED and (best := run.best(usable)):
-        usable.remove(best)
-        number, training_only = best["id"], best | {"predict": ""}
+        work = Path(temp, "work")
+        write_columns(work / "rows.csv", new.columns)
+        linked = (entry.resolve() for entry in best.glob("data/*"))
+        sandbox = replace(
+            run.sandbox,
+            workspace=work,
+            scratch=Path(temp, "scratch"),
+            inherits=(run.sandbox.scratch,),
+            readable=(best, *linked, *new.files, *map(Path, run.task.linked)),
+        )
+        script = shlex.quote(str(best / "delivered/run.py"))
+        command, seconds = f"python {script} predict rows.csv --out out.csv", 86_400
         try:
-            if best.get("reproduced") is False:
-                raise checks.not_reproduced(best.get("reproduction_fault"))
-            say(f"Experiment {number} was not checked by the run, so it is refitted and checked.")
-            checks.refit(FreshRun(run, recipe_of(training_only), temp / "check"))
-        except RunFailed as fault:
-            faults.append(f"Experiment {number} cannot be used. {fault}")
-            continue
-        for line in faults:
-            say(line)
-        return Predictor.alone(training_only, "all")
-    raise RunError("\n".join(["No experiment's code gives what was measured.", *faults]))
-
-
-def _guesses(run: Run, predictor: Predictor, new: NewRows, temp: Path, say: Say) -> list[Guesses]:
-    """Each member's predictions."""
-    ended = threading.Event()
-
-    def guesses_of(member: Member) -> Guesses:
-        number = member.recipe["id"]
-        fresh = FreshRun(run, member.recipe, temp / str(number), files=new.files)
-        try:
-            with stoppable(ended.is_set):
-                if member.saved:
-                    return fresh.predict(new.rows, refit_of(run.folder, number) / MODEL).guesses
-                which = "all labelled" if predictor.trained_on == "all" else "its training"
-                say(f"Experiment {number} has no saved model, so it trains again on {which} rows.")
-                return fresh.train(new.rows, predictor.trained_on).guesses
-        except RunFailed as fault:
-            raise RunError(f"Experiment {number} failed on these rows. {fault}") from None
-
-    # A saved model mostly waits for its imports. Training may need all of the cores and memory.
-    side_by_side = all(member.saved for member in predictor.members)
-    with ThreadPoolExecutor(os.cpu_count() if side_by_side else 1) as pool:
-        try:
-            return list(pool.map(guesses_of, predictor.members))
+            outcome = process.run(sandbox, command, seconds, Path(temp, "log.txt"))
         finally:
-            ended.set()  # After a failure or Ctrl-C, the others are not waited for.
+            process.release(work)
+        if outcome.ending():
+            cause = outcome.output.strip().rpartition("\n")[2] or outcome.ending()
+            raise (InputError if outcome.exit_code == 2 else RunError)(cause)
+        answers = read_clean(work / "out.csv")
+        return {name: answers.column(name) for name in outputs}
 
 
 def _typed(cells: list[str]) -> list[Any]:

@@ -36,6 +36,7 @@ def run_fresh(
     readable: tuple[Path, ...] = (),
     with_installs: bool = True,
     stdout_only: bool = False,
+    log: Path | None = None,
     tick: jobs.Tick | None = None,
 ) -> Iterator[Ran]:
     """Lay out a snapshot, link each input at its relative path, and run the command there.
@@ -57,7 +58,7 @@ def run_fresh(
         Snapshots(run.folder).restore(snapshot, work)
         for place, path in inputs.items():
             clear_place(work, place).symlink_to(path.absolute())
-        log = home / "log.txt"
+        log = log or home / "log.txt"
         outcome = process.run(
             sandbox, command, seconds, log, always_log=True, stdout_only=stdout_only, tick=tick
         )

@@ -58,6 +58,9 @@ class Snapshots:
     def has(self, name: str) -> bool:
         return (self._root / f"{name}.json").exists()
 
+    def discard(self, name: str) -> None:
+        (self._root / f"{name}.json").unlink(missing_ok=True)
+
     def load(self, name: str) -> Snapshot:
         """Empty if none has that name."""
         stored = json.loads((self._root / f"{name}.json").read_bytes()) if self.has(name) else {}

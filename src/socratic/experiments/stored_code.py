@@ -1,11 +1,15 @@
 """An experiment's files as the run stores them, and how to get them back."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from socratic.experiments.snapshots import ORIGINAL, Snapshot, Snapshots
+from socratic.experiments.sources import find_sources
 from socratic.run.folder import RunFolder, remove, write_whole
-from socratic.tools.sandbox.workspace import copy_tree, is_plain_file
+from socratic.tools.sandbox.workspace import copy_tree
+
+MODEL = "model"  # The folder in which an experiment's command saves what `predict` loads.
 
 
 class Recipe(TypedDict):
@@ -17,9 +21,28 @@ class Recipe(TypedDict):
     duration: float
 
 
+def recipe_of(experiment: Mapping[str, Any]) -> Recipe:
+    return {
+        "id": experiment["id"],
+        "command": experiment["command"],
+        "predict": experiment.get("predict", ""),
+        "duration": experiment["duration"],
+    }
+
+
 def code_snapshot(number: int) -> str:
     """The name of the snapshot of an experiment's source files, or for 0 an untouched codebase."""
     return f"{number:03d}" if number else ORIGINAL
+
+
+def fitted_snapshot(number: int) -> str:
+    """The name of the snapshot of the source files and `model/`, as the command left them."""
+    return f"{number:03d}-fitted"
+
+
+def refitted_snapshot(number: int) -> str:
+    """The same after the command has run on all labelled rows."""
+    return f"{number:03d}-refitted"
 
 
 def scored_snapshot(number: int) -> str:
@@ -66,11 +89,39 @@ def restore_launched(folder: RunFolder, number: int, attempt: int) -> None:
     snapshots.restore(snapshots.load(launched_snapshot(number, attempt)), folder.workspace)
 
 
-def restore_named(folder: RunFolder, number: int, commands: str, destination: Path) -> None:
-    """Add the code of the experiments so far, if the commands or the scripts here may name it."""
-    scripts = [path for path in destination.rglob("*") if path.suffix in (".py", ".sh")]
-    texts = (path.read_bytes() for path in scripts if is_plain_file(path))
-    if "experiments" in commands or any(b"experiments" in text for text in texts):
-        for each in range(1, number + 1):
-            if (folder.record(each) / "code").exists():
-                restore(folder, each, destination / f"experiments/{each:03d}/code")
+def take_fitted(folder: RunFolder, name: str, root: Path) -> None:
+    """Store the source files in a folder, and all under its `model/` but links."""
+    saved = [] if (root / MODEL).is_symlink() else (root / MODEL).rglob("*")
+    paths = {*find_sources(root)[0], *(path for path in saved if not path.is_symlink())}
+    Snapshots(folder).take(name, root, paths)
+
+
+def is_saved_by_command(place: Path) -> bool:
+    """Whether a file is under `model/`, and no source file of a package of that name."""
+    return place.parts[0] == MODEL and len(place.parts) > 1 and place.suffix != ".py"
+
+
+def without_model(files: Snapshot) -> Snapshot:
+    return {
+        place: item
+        for place, item in files.items()
+        if item[0] == "folder" or not is_saved_by_command(Path(place))
+    }
+
+
+def with_named_code(folder: RunFolder, recipe: Recipe, files: Snapshot) -> Snapshot:
+    """Add the code of the experiments so far, if the commands or the scripts may name it."""
+    snapshots = Snapshots(folder)
+    scripts = (place for place in files if place.endswith((".py", ".sh")))
+    texts = (
+        recipe["command"],
+        recipe["predict"],
+        *(snapshots.read_text(files, p) for p in scripts),
+    )
+    if not any("experiments" in text for text in texts):
+        return files
+    return files | {
+        f"experiments/{number:03d}/code/{place}": item
+        for number in range(1, recipe["id"] + 1)
+        for place, item in snapshots.load(code_snapshot(number)).items()
+    }

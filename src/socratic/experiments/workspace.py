@@ -41,6 +41,8 @@ class Workspace:
         self.run.restore_links()
         for stale in self.outputs:
             remove(self.run.folder.workspace / stale)
+        if self.run.task.labelled and attempt["args"].get("predict", "").strip():
+            self._empty_model()
         records.begin(self.run.folder, attempt["id"], attempt["review"])
         self.record_code(attempt["id"])
 
@@ -67,6 +69,19 @@ class Workspace:
             path = clear_place(root, place)
             if place in start:
                 self.snapshots.put(start[place], path)
+
+    def _empty_model(self) -> None:
+        """What `predict` loads must come from this attempt's command."""
+        workspace = self.run.folder.workspace
+        model = workspace / stored_code.MODEL
+        if model.is_symlink() or not model.is_dir():
+            remove(model)
+        model.mkdir(exist_ok=True)
+        model.chmod(0o755)
+        for entry in model.iterdir():
+            is_package = not entry.is_symlink() and (entry / "__init__.py").exists()
+            if stored_code.is_saved_by_command(entry.relative_to(workspace)) and not is_package:
+                remove(entry)
 
     def undo_edits(self, kept: Experiment | None, *, failed: int | None = None) -> list[str]:
         """Take the workspace back to the code that is kept, if the task `measures_edits`.

@@ -217,12 +217,10 @@ class EventFormatter:
                 facts.append(f"claimed {number(event['claimed'])}")
             if event["within_noise"]:
                 facts.append("within noise of the best")
-            reproduced = event.get("reproduced")
-            if fault := event.get("reproduction_fault"):
-                what = "Its predict command failed" if reproduced else "It did not reproduce"
-                yield Styled(one_line(f"{what}. {fault}", 400), "yellow", 2)
-            elif reproduced:
-                facts.append("reproduced")
+            if event.get("reproduced"):
+                facts.append("passed the row check")
+            if leans_on := event.get("evidence", {}).get("leans_on"):
+                facts.append(one_line("leans on " + ", ".join(list(leans_on)[:3]), 80))
         yield Styled(" · ".join(facts), "dim", 2)
 
     def _title(

@@ -27,6 +27,8 @@ def delivery(result: Result) -> str | None:
         what = "submission" if result["submission"] else "predictor"
         source = _members(result) or "the best experiment"
         return f"The {what} comes from {source}, refitted on all labelled rows."
+    if result["predictor"]:
+        return "The refit on all labelled rows did not succeed, so a scored model is delivered."
     if not result["submission"]:
         return "The refit on all labelled rows did not succeed."
     return "The refit did not succeed, so the submission is the best experiment's own predictions."

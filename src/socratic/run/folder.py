@@ -54,6 +54,9 @@ class RunFolder:
     best = _At("best")
     rerun = _At("rerun.sh", under="best")
     outputs = _At("outputs")  # Copies of what agents saved for the person, such as charts.
+    predictor = _At("delivered/predictor.json", under="best")  # Describes the model in `best/`.
+    best_draft = _At("best.draft")  # The next `best/`, until it is whole.
+    best_replaced = _At("best.replaced")  # The last `best/`, until the user's files have left it.
     patch = _At("best.patch")
     branch = _At("branch.git")  # A bare repository, from which the user fetches the kept steps.
 
@@ -78,10 +81,10 @@ class RunFolder:
     # The labels, and whatever else no agent may read.
     sealed = _At("sealed")
     rows = _At("rows", under="sealed")  # The sealed rows and the user's test rows, unlabelled.
+    id_map = _At("ids.json", under="sealed")  # The user's ids, where side files got others.
     full_data = _At("full", under="sealed")  # All labelled rows, and only the user's test rows.
     schema = _At("schema.json", under="sealed")  # What each column was like in training.
-    refits = _At("refits", under="sealed")  # The delivered models, trained on all labelled rows.
-    predictor = _At("predictor.json", under="refits")  # Their recipes and weights.
+    refits = _At("refits", under="sealed")  # What each delivered program needs and predicts.
     codebase = _At("codebase.json", under="sealed")  # What is known of the user's codebase.
     # Exists once the person could see a holdout score. A resume may write over that event.
     holdout_shown = _At("holdout.shown", under="sealed")
@@ -131,6 +134,25 @@ class RunFolder:
     def measured(self, experiment: int) -> Path:
         """The submission that an experiment was scored on."""
         return self.sealed_record(experiment) / "submission.csv"
+
+    def holdout(self, experiment: int) -> Path:
+        """Its holdout score. Only a holdout command's is measured before the run ends."""
+        return self.sealed_record(experiment) / "holdout.json"
+
+    def columns(self, experiment: int) -> Path:
+        """The columns that the tables had when an experiment ran."""
+        return self.sealed_record(experiment) / "columns.json"
+
+    def predict_seconds(self, experiment: int) -> Path:
+        """How long an experiment took to predict the rows to score."""
+        return self.sealed_record(experiment) / "predict_seconds.txt"
+
+    def row_check(self, experiment: int) -> Path:
+        """Exists once an experiment has passed the row check."""
+        return self.sealed_record(experiment) / "row_check.json"
+
+    def evidence(self, experiment: int) -> Path:
+        return self.sealed_record(experiment) / "evidence.json"
 
     def changes(self, experiment: int) -> Path:
         """In a codebase: each file's diff against the best before an experiment."""

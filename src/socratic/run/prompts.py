@@ -1,5 +1,7 @@
 """The prompts: Markdown templates that fail on a missing variable."""
 
+import html
+import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,6 +14,15 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     auto_reload=False,
 )
+
+
+def _inert(value: object) -> str:
+    """Text from a user or a model, on one line, that is no markup in Markdown or a terminal."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(str(value).split()))
+    return re.sub(r"[\\`*\[\]|]", r"\\\g<0>", html.escape(shown, quote=False))
+
+
+_TEMPLATES.filters["inert"] = _inert
 
 
 def prompt(name: str, /, **values: Any) -> str:

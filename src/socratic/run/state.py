@@ -43,6 +43,16 @@ class Edit(Comparison):
     total_gain: float  # Over the untouched code, step by step.
 
 
+class Evidence(TypedDict):
+    """What the harness measured of a model on the validation rows."""
+
+    leans_on: dict[str, float]  # The loss in score when a column is shuffled, largest first.
+    unread: list[str]  # The columns whose shuffling changed no answer.
+    reads_ids: bool
+    class_errors: dict[str, float]  # The share of each class's rows that it gets wrong.
+    worst_rows_share: float | None  # Of the absolute error, in the worst twentieth of the rows.
+
+
 class Experiment(TypedDict):
     """An experiment as the agents may know it: without its holdout score."""
 
@@ -61,8 +71,8 @@ class Experiment(TypedDict):
     duration: float
     fault: str | None
     predict: NotRequired[str]
-    reproduced: NotRequired[bool | None]  # None if it was not tried.
-    reproduction_fault: NotRequired[str | None]  # Why not, or else the `predict` command's fault.
+    reproduced: NotRequired[bool | None]  # Whether it passed the row check, if that was tried.
+    evidence: NotRequired[Evidence]
     edit: NotRequired[Edit]  # In a codebase, once it is scored.
     parents: NotRequired[list[int]]  # Its workspace started from the first. Format 1 lacks this.
     excluded: NotRequired[str]  # The person's reason.

@@ -53,8 +53,8 @@ def scoring_section(
     measure = f"The metric is {metric.name} ({metric.title}). " if metric else ""
     measure += f"Its code is in {code}. " if code else ""
     how = {
-        "sealed": "Each experiment's submission is scored for you on validation rows, whose "
-        "labels you never see. They are an unmarked part of data/test.csv.",
+        "sealed": "Each experiment's `predict` command is run for you in a fresh folder, where "
+        "data/test.csv has the validation rows among others, and its submission is scored.",
         "reported": "Each experiment must write its own honest estimate of its score on unseen "
         "data, one number and nothing else, to score.txt. That number picks the best experiment.",
         "command": "After each experiment the user's own program scores what it left in the "

@@ -1,134 +1,214 @@
-"""Fill `best/` with real files, so that it works wherever it is copied."""
+"""Fill a draft of `best/` with real files, so that it works wherever it is copied.
+
+People pass it on, so it holds only what predicting needs, and its card says what that is.
+"""
 
 import json
 import os
 import shlex
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from socratic.agents.run import Run
 from socratic.experiments import stored_code
-from socratic.experiments.delivery import standalone, stored_rows
-from socratic.experiments.delivery.fresh_run import MODEL, restore_code
-from socratic.experiments.delivery.predictor import Predictor, refit_of
-from socratic.experiments.delivery.requirements import requirements
+from socratic.experiments.delivery import needs, probes, standalone
+from socratic.experiments.delivery.member import Member
+from socratic.experiments.delivery.requirements import imported_by, requirements
+from socratic.experiments.evidence import first_free_id
+from socratic.experiments.program import Program
+from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.sources import is_our_link
-from socratic.run.folder import remove, write_whole
+from socratic.run.folder import FORMAT, remove, write_whole
 from socratic.run.prompts import prompt
 from socratic.run.state import Experiment
-from socratic.tasks.task import TRAIN
+from socratic.tasks.reading.table import Table, pack
+from socratic.tasks.schema import Schema
+from socratic.tasks.scoring.metrics import metric_of
+from socratic.tasks.scoring.submission import read_clean
+from socratic.tasks.task import SAMPLE, TEST, TRAIN
 from socratic.tools.sandbox.interpreter import inspect_python
-from socratic.tools.sandbox.workspace import copy_tree, is_plain_file
+from socratic.tools.sandbox.workspace import clear_place, is_plain_file
+
+OURS = "delivered"
+OUR_NAMES = (OURS, "README.md", "requirements.txt", "predict.sh", "rerun.sh")
 
 _MOST_SIDE_BYTES = 500_000_000
 
 
-def fill_with_predictor(
-    run: Run, predictor: Predictor, scores: dict[str, Any], unchecked: str | None
-) -> None:
-    """The first member's code is at the top. `unchecked` says why it has passed no check."""
-    folder, best, lead = run.folder, run.folder.best, predictor.members[0]
-    restore_code(folder, lead.recipe, best)
-    ours = _free_name(best, "delivered")
-    members: list[dict[str, Any]] = []
-    for member in predictor.members:
-        recipe, place = member.recipe, "."
-        if member is not lead:
-            place = f"{ours}/{recipe['id']:03d}"
-            restore_code(folder, recipe, best / place)
-        if member.saved:
-            copy_tree(refit_of(folder, recipe["id"]) / MODEL, best / place / MODEL)
-        predict = recipe["predict"] if member.saved else None
-        members.append({**recipe, "predict": predict, "weight": member.weight, "folder": place})
-    form = stored_rows.input_form(folder, run.task) | {"members": members}
-    write_whole(best / ours / "predictor.json", json.dumps(form, indent=2) + "\n")
-    commands = [each[key] or "" for each in members for key in ("command", "predict")]
-    pins = _write_requirements(run, commands)  # Before our own script and the data are there.
-    shutil.copyfile(standalone.__file__, best / ours / "run.py")
+@dataclass
+class BestFolder:
+    run: Run
+    path: Path
 
-    left_out = _copy_data(stored_rows.side_entries(folder), best / "data")
-    stored_rows.write_test(folder, stored_rows.refit_rows(folder, run.task)[0], best / "data")
-    stored_rows.write_training(folder, predictor.trained_on, best / "data" / TRAIN)
+    def fill_with_predictor(
+        self, members: list[tuple[Member, float]], scores: dict[str, Any]
+    ) -> list[str]:
+        """The first member's code is at the top. Return the columns that the user must give."""
+        folder, ours = self.run.folder, self.path / OURS
+        side = sorted({name for member, _ in members for name in member.side})
+        form = self._describe_rows([member for member, _ in members], side)
+        form["members"] = [
+            self._add_member(member, form, is_first=not place) | {"weight": weight}
+            for place, (member, weight) in enumerate(members)
+        ]
+        commands = [each[key] or "" for each in form["members"] for key in ("command", "predict")]
+        seen = {name for member, _ in members for name in member.imports}
+        form["packages"] = self._write_requirements("requirements.txt", commands, seen)
 
-    script, predict_sh = f'python "$here/{ours}/run.py"', _free_name(best, "predict.sh")
-    alone = f"bash -c {shlex.quote(lead.recipe['command'])}"
-    _write_rerun(run, alone if len(members) == 1 else f"{script} train")
-    _write_script(run, predict_sh, "Predicts the rows of a CSV file", f'exec {script} predict "$@"')
-    facts = {"trained_on": predictor.trained_on, "predict_sh": predict_sh, "unchecked": unchecked}
-    _write_card(run, scores=scores, pins=pins, left_out=left_out, form=form, **facts)
+        left_out = self._copy_data([folder.data / name for name in side])
+        form["side"] = {name: standalone.fingerprint(folder.data / name) for name in side}
+        if form["maps_ids"]:
+            shutil.copyfile(folder.id_map, ours / "ids.json")
+        known = [*form["columns"], *[form["key"]] * form["needs_ids"]]
+        Schema.load(folder.schema).only(known).save(ours / "schema.json")
+        write_whole(ours / "predictor.json", json.dumps(form, indent=1) + "\n")
+        shutil.copyfile(standalone.__file__, ours / "run.py")
 
+        script = f'exec python "$here/{OURS}/run.py"'
+        self._write_script("predict.sh", "Predicts a CSV file's rows", f'{script} predict "$@"')
+        self._write_script("rerun.sh", "Trains it again here", f'{script} train "$@"')
+        self._write_card("README.md", form=form, scores=scores, left_out=left_out)
+        return known
 
-def fill_with_experiment(run: Run, experiment: Experiment, scores: dict[str, Any]) -> None:
-    """For a task without sealed rows: the code, or the workspace as a score command found it."""
-    folder, best = run.folder, run.folder.best
-    stored_code.restore(folder, experiment["id"], best, as_scored=True)
-    for entry in (*best.iterdir(), *(best / "data").glob("*")):
-        if is_our_link(entry, best) and not entry.parent.is_symlink():
-            entry.unlink()
-    stored_code.restore_named(folder, experiment["id"], experiment["command"], best)
-    pins = _write_requirements(run, [experiment["command"]])
-    left_out = _copy_data(list(folder.data.iterdir()), best / "data")
-    _write_rerun(run, f"bash -c {shlex.quote(experiment['command'])}")
-    _write_card(run, scores=scores, pins=pins, left_out=left_out, form=None)
+    def fill_with_experiment(
+        self, experiment: Experiment, scores: dict[str, Any], fault: str | None = None
+    ) -> None:
+        """The code, or the workspace as a score command found it, where there is no predictor.
 
+        A labelled task has none if its best code has this `fault`.
+        """
+        folder, best, number = self.run.folder, self.path, experiment["id"]
+        snapshots, scored = Snapshots(folder), stored_code.scored_snapshot(number)
+        files = snapshots.load(
+            scored if snapshots.has(scored) else stored_code.code_snapshot(number)
+        )
+        recipe = stored_code.recipe_of(experiment)
+        snapshots.restore(stored_code.with_named_code(folder, recipe, files), best)
+        for entry in (*best.iterdir(), *(best / "data").glob("*")):
+            if is_our_link(entry, best) and not entry.parent.is_symlink():
+                entry.unlink()
+        pins, left_out = self._free_name("requirements.txt"), {}
+        self._write_requirements(pins, [experiment["command"]], set())
+        if not fault:
+            left_out = self._copy_data(list(folder.data.iterdir()))
+            body = f'cd "$here" || exit\nexec bash -c {shlex.quote(experiment["command"])}'
+            self._write_script("rerun.sh", "Runs it again here", body)
+        facts = {"scores": scores, "left_out": left_out, "pins": pins, "fault": fault}
+        self._write_card(self._free_name("README.md"), form=None, **facts)
 
-def _copy_data(entries: list[Path], data: Path) -> dict[str, Path]:
-    """Copy the smallest first. Return those that are only links, with where each leads."""
-    if data.is_symlink() or not data.is_dir():
-        remove(data)
-        data.mkdir()
-    left_out, room = {}, min(_MOST_SIDE_BYTES, shutil.disk_usage(data).free // 2)
-    for size, entry in sorted((_size(entry), entry) for entry in entries if entry.exists()):
-        remove(copy := data / entry.name)
-        if (room := room - size) < 0:
-            copy.symlink_to(os.path.relpath(entry, data))
-            left_out[entry.name] = entry.resolve()
-        elif entry.is_dir():
-            shutil.copytree(entry, copy, ignore_dangling_symlinks=True)
-        else:
-            shutil.copy(entry, copy)
-    return left_out
+    def _describe_rows(self, members: list[Member], side: list[str]) -> dict[str, Any]:
+        """What the model takes and gives. Plain JSON, since the script in `best/` reads it."""
+        folder, task = self.run.folder, self.run.task
+        rows, sample = read_clean(folder.rows / TEST, 50), read_clean(folder.rows / SAMPLE, 1)
+        name, *features = rows.names
+        columns = [each for each in features if any(each not in m.unread for m in members)]
+        files = needs.file_columns(folder, rows)
+        files = {column: files[column] for column in (name, *columns) if column in files}
+        reads_ids = name not in files and any(member.reads_ids for member in members)
+        maps_ids = reads_ids and bool(side) and folder.id_map.exists()
+        return {
+            "format": FORMAT,
+            "id": name,  # The code's id column.
+            "key": task.key or name,  # The user's.
+            "needs_ids": maps_ids or (reads_ids and bool(task.own_ids)),
+            "maps_ids": maps_ids,  # Whether the side files have other ids than the user's.
+            "first_id": first_free_id(folder) + probes.MOST,  # For rows whose ids mean nothing.
+            "columns": [name, *columns] if name in files else columns,
+            "files": files,
+            "outputs": sample.names[1:],
+            "sample": dict(zip(sample.names[1:], sample.row(0)[1:], strict=True)),
+            "targets": [vars(target) for target in task.targets],
+            **{
+                key: getattr(metric_of(task), key) for key in ("takes", "logarithmic", "calibrated")
+            },
+            "run": str(folder.root.absolute()),
+            "has_test_rows": task.has_test_rows,
+        }
 
+    def _add_member(
+        self, member: Member, form: dict[str, Any], *, is_first: bool
+    ) -> dict[str, Any]:
+        """Copy a member's files, and describe it."""
+        folder, program = self.run.folder, member.program(self.run)
+        files = {place: item for place, item in program.files.items() if item[0] != "link"}
+        # Our files must not replace the Scientist's.
+        at_top = is_first and not any(Path(place).parts[0] in OUR_NAMES for place in files)
+        home = "." if at_top else f"{OURS}/{member.number:03d}"
+        Snapshots(folder).restore(files, self.path / home)
+        if program.trains:
+            self._add_training_table(program, clear_place(self.path / home, f"data/{TRAIN}"))
+        columns, table = program.columns, read_clean(folder.data / TRAIN, 0)
+        rows = Table("", columns["test"], list(map(pack, member.probes["rows"])))
+        probe_files = needs.files_of(folder, rows) if form["files"] else {}
+        for place, file in probe_files.items():
+            shutil.copyfile(file, clear_place(self.path, f"{OURS}/probes/{place}"))
+        not_given = [name for name in columns["test"][1:] if name not in form["columns"]]
+        dropped = [name for name in columns["train"] if name not in table.names]
+        return {
+            "id": member.number,
+            "command": member.recipe["command"],
+            "predict": member.recipe["predict"] or None,
+            "refitted": member.is_refitted,
+            "folder": home,
+            "files": [place + "/" * (kind == "folder") for place, (kind, _) in files.items()],
+            "header": columns["test"],
+            "fillers": {name: columns["fillers"][name] for name in not_given},
+            "training_header": columns["train"],
+            "dropped": {name: columns["fillers"][name] for name in dropped},
+            "uses_other_rows": member.uses_other_rows,
+            "probes": member.probes,
+            "probe_files": list(probe_files),
+        }
 
-def _size(entry: Path) -> int:
-    files = [Path(at, n) for at, _, names in os.walk(entry, followlinks=True) for n in names]
-    return sum(file.stat().st_size for file in files or [entry] if file.exists())
+    @staticmethod
+    def _add_training_table(program: Program, path: Path) -> None:
+        if (table := program.training_table(path)) != path:
+            shutil.copyfile(table, path)
 
+    def _copy_data(self, entries: list[Path]) -> dict[str, Path]:
+        """Copy the smallest first. Return those that are only links, with where each leads."""
+        data, left_out = self.path / "data", {}
+        room = min(_MOST_SIDE_BYTES, shutil.disk_usage(self.path).free // 2)
+        for size, entry in sorted((standalone.size_of(e), e) for e in entries if e.exists()):
+            copy = clear_place(self.path, f"data/{entry.name}")
+            if (room := room - size) < 0:
+                copy.symlink_to(os.path.relpath(entry, data))
+                left_out[entry.name] = entry.resolve()
+            elif entry.is_dir():
+                shutil.copytree(entry, copy, ignore_dangling_symlinks=True)
+            else:
+                shutil.copy(entry, copy)
+        return left_out
 
-def _free_name(best: Path, name: str) -> str:
-    """Our files must not replace the Scientist's."""
-    return _free_name(best, f"socratic_{name}") if os.path.lexists(best / name) else name
+    def _free_name(self, name: str) -> str:
+        return self._free_name(f"socratic_{name}") if os.path.lexists(self.path / name) else name
 
+    def _write_requirements(self, name: str, commands: list[str], seen: set[str]) -> dict[str, str]:
+        """Pin what the code here names, and the modules that it was `seen` to import."""
+        scripts = [path for path in self.path.rglob("*") if path.suffix in (".py", ".sh")]
+        texts = [path.read_text(errors="replace") for path in scripts if is_plain_file(path)]
+        versions = requirements(self.run.sandbox, seen | imported_by([*commands, *texts]))
+        header = f"# As installed for Python {inspect_python(self.run.settings.python).version}."
+        pins = [f"{package}=={version}" for package, version in versions.items()]
+        write_whole(self.path / name, "\n".join([header, *pins]) + "\n")
+        return versions
 
-def _write_requirements(run: Run, commands: list[str]) -> str:
-    best = run.folder.best
-    scripts = [path for path in best.rglob("*") if path.suffix in (".py", ".sh")]
-    texts = [path.read_text(errors="replace") for path in scripts if is_plain_file(path)]
-    pins = requirements(run.sandbox, [*commands, *texts])
-    name = _free_name(best, "requirements.txt")
-    header = f"# As installed for Python {inspect_python(run.settings.python).version}."
-    write_whole(best / name, "\n".join([header, *pins]) + "\n")
-    return name
+    def _write_script(self, name: str, purpose: str, body: str) -> None:
+        interpreter = Path(inspect_python(self.run.settings.python).executable).parent
+        lines = [
+            f"# {purpose}, unconfined. It prefers this folder's .venv to the run's interpreter.",
+            'here=$(cd "$(dirname "$0")" && pwd) || exit',
+            f'export PATH="$here/.venv/bin":{shlex.quote(str(interpreter))}:"$PATH"',
+            body,
+        ]
+        remove(self.path / name)
+        write_whole(self.path / name, "\n".join(lines) + "\n")
 
-
-def _write_rerun(run: Run, program: str) -> None:
-    body = f'cd "$here" || exit\nexec {program}'
-    _write_script(run, run.folder.rerun.name, "Runs it again here", body)
-
-
-def _write_script(run: Run, name: str, purpose: str, body: str) -> None:
-    interpreter = shlex.quote(str(Path(inspect_python(run.settings.python).executable).parent))
-    lines = [
-        f"# {purpose}, unconfined. It prefers this folder's .venv to the run's interpreter.",
-        'here=$(cd "$(dirname "$0")" && pwd) || exit',
-        f'export PATH="$here/.venv/bin":{interpreter}:"$PATH"',
-        body,
-    ]
-    write_whole(run.folder.best / name, "\n".join(lines) + "\n")
-
-
-def _write_card(run: Run, **facts: Any) -> None:
-    python = inspect_python(run.settings.python).version
-    card = prompt("card", task=run.task, python=python, **facts)
-    write_whole(run.folder.best / _free_name(run.folder.best, "README.md"), card + "\n")
+    def _write_card(self, name: str, **facts: Any) -> None:
+        python = inspect_python(self.run.settings.python).version
+        facts = {"pins": "requirements.txt", "fault": None} | facts
+        write_whole(
+            self.path / name, prompt("card", task=self.run.task, python=python, **facts) + "\n"
+        )

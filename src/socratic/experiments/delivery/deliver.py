@@ -1,7 +1,9 @@
-"""What the user takes away: the predictor, its submission and `best/`."""
+"""What the user takes away: `best/`, the submission and the holdout scores.
+
+A reader sees the old delivery, none, or the new one, and never a part of one.
+"""
 
 import json
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,17 +11,18 @@ from typing import Any
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
-from socratic.experiments.delivery import best_folder, ensemble
-from socratic.experiments.delivery.fresh_run import SUBMISSION
-from socratic.experiments.delivery.predictor import Predictor, refit_of
+from socratic.experiments.delivery import ensemble, swap
+from socratic.experiments.delivery.best_folder import BestFolder
+from socratic.experiments.delivery.member import Member
 from socratic.experiments.delivery.selection import Selection
 from socratic.experiments.scorers.repository import RepositoryScorer
+from socratic.run.deadline import stoppable
 from socratic.run.events import Delivering, End
-from socratic.run.folder import RunFolder, remove
+from socratic.run.folder import RunFolder, remove, write_whole
 from socratic.run.state import Experiment
+from socratic.run.transcript import Event
 from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring import score as scoring
-from socratic.tasks.scoring.metrics import gain
 from socratic.tasks.sealing import user_format
 from socratic.tasks.task import SAMPLE
 
@@ -37,45 +40,25 @@ def deliver(
     if not best:
         withdraw(folder)
         return end
-    holdouts = {
-        str(number): json.loads((folder.sealed_record(number) / "holdout.json").read_bytes())
-        for number in (each["id"] for each in experiments if each["status"] == "scored")
-    }
-    comparable = run.task.labelled and not run.settings.holdout_command
-    constant = scoring.constant_scores(folder) if comparable else None
-    return _deliver(
-        run, log, budget, best, experiments, end._replace(holdouts=holdouts, constant=constant)
-    )
-
-
-def withdraw(folder: RunFolder) -> None:
-    """Take back what was delivered."""
-    for path in (folder.submission, folder.best, folder.refits, folder.patch, folder.branch):
-        remove(path)
-
-
-def _deliver(
-    run: Run,
-    log: EventLog,
-    budget: Budget,
-    best: Experiment,
-    experiments: list[Experiment],
-    end: End,
-) -> End:
-    """Fill `best/` and write the submission. Return the last event, which now describes them."""
-    measured = run.folder.measured(best["id"])
+    scored = [each["id"] for each in experiments if each["status"] == "scored"]
+    with stoppable(lambda: False):  # A stopped run has its holdout scores too.
+        end = end._replace(holdouts={str(number): _holdout(run, number) for number in scored})
+        if run.task.labelled and not run.settings.holdout_command:
+            end = end._replace(constant=scoring.constant_scores(folder))
     try:
+        remove(folder.best_draft)
         if run.task.labelled:
-            selection = Selection(run, log, budget, after_error=bool(end.error))
-            end = _deliver_predictor(selection, experiments, best, end)
-        else:
-            best_folder.fill_with_experiment(run, best, _scores(run, [best], {best["id"]: 1}, end))
-            _submit(run, measured)
+            no_refit = "The run ended on an error." if end.error else None
+            return _deliver_predictor(Selection(run, log, budget, no_refit), experiments, best, end)
+        BestFolder(run, folder.best_draft).fill_with_experiment(best, _own_scores(best, end))
+        _hand_over(run, folder.measured(best["id"]))
         return end._replace(submission=run.task.has_test_rows, rerun=True)
     except Exception as error:  # No fault here is worth the run's result.
         with suppress(Exception):
-            _submit(run, measured)
-        submission = run.folder.submission.exists()
+            remove(folder.best_draft)
+            withdraw(folder)
+            _submit(run, folder.measured(best["id"]))
+        submission = folder.submission.exists()
         kept = " The submission holds its own predictions." if submission else ""
         log.warn(
             f"Experiment {best['id']} could not be delivered in full ({error!r}).{kept} Its code "
@@ -86,85 +69,130 @@ def _deliver(
         own_metric.release()
 
 
+def withdraw(folder: RunFolder) -> None:
+    """Take back what was delivered. The refits are kept, and so are the user's files in `best/`."""
+    for path in (folder.submission, folder.patch, folder.branch):
+        remove(path)
+    swap.take_back(folder)
+
+
+def is_delivered(folder: RunFolder, end: Event) -> bool:
+    """Whether all that a run's last event promises is there."""
+    paths = {"submission": folder.submission, "rerun": folder.rerun, "patch": folder.patch}
+    paths["predictor"] = folder.predictor
+    return all(path.exists() for key, path in paths.items() if end.get(key))
+
+
+def measured_scores(run: Run, weights: dict[int, float]) -> dict[str, Any]:
+    """The validation score of these experiments' blend, from their measured predictions."""
+    validation = scoring.score(run.folder, measured_blend(run, weights), "validation")
+    return {
+        "experiments": {str(number): weight for number, weight in weights.items()},
+        "validation": validation.value,
+    }
+
+
+def measured_blend(run: Run, weights: dict[int, float]) -> Path:
+    """The predictions that these experiments were scored on, blended."""
+    parts = [(run.folder.measured(number), weight) for number, weight in weights.items()]
+    return _blend(run, run.folder.rows / SAMPLE, parts, "measured.csv")
+
+
 def _deliver_predictor(
     selection: Selection, experiments: list[Experiment], best: Experiment, end: End
 ) -> End:
     run, folder = selection.run, selection.run.folder
-    remove(folder.predictor)
-    checked, fault = selection.predictor(experiments, best), selection.faults[best["id"]]
-    predictor = checked or Predictor.alone(best, "all")  # best/ gets code in any case.
-    scores = _scores(run, experiments, predictor.weights, end)
-    refitted = bool(checked and checked.trained_on == "all")
-    answers = _refit_submission(run, predictor) if refitted and run.task.has_test_rows else None
-    if answers and fault:
-        # For the user's test rows, the best's measured predictions stand unless others match them.
-        refitted = gain(run.task, scores["validation"], best["validation"] or 0) >= 0
-    _submit(run, answers if answers and refitted else folder.measured(best["id"]))
-    if fault:
-        selection.log.warn(_warning(run, best["id"], fault, checked, refitted=refitted))
-    best_folder.fill_with_predictor(run, predictor, scores, None if checked else fault)
-    if answers:
-        shutil.copyfile(answers, folder.best / SUBMISSION)
-    if checked:
-        checked.save(folder)
-    saved = all(member.saved for member in predictor.members)
-    usable = checked or selection.reproduced.get(best["id"]) is not False
-    return end._replace(
-        refit=refitted,
-        delivered=scores if refitted else None,
+    members, draft = selection.choose(experiments), BestFolder(run, folder.best_draft)
+    end = end._replace(
+        submission=run.task.has_test_rows,
         reproduced={str(number): each for number, each in selection.reproduced.items()},
-        predictor=("saved" if saved else "trains") if usable else None,
+    )
+    fault = selection.faults.get(best["id"])
+    if not members:
+        fault = fault or "It failed its checks."
+        draft.fill_with_experiment(best, _own_scores(best, end), fault)
+        _hand_over(run, folder.measured(best["id"]))
+        kept = " The submission holds its own predictions." if run.task.has_test_rows else ""
+        selection.log.warn(f"Experiment {best['id']} cannot predict new rows. {fault}{kept}")
+        return end._replace(refit=False)
+
+    scores = _scores(selection, experiments, members, end)
+    scores["columns"] = draft.fill_with_predictor(members, scores)
+    scores["side_files"] = sorted({name for member, _ in members for name in member.side})
+    _hand_over(run, _test_answers(run, members) if run.task.has_test_rows else None)
+    if fault:
+        others = " and ".join(scores["experiments"])
+        selection.log.warn(
+            f"Experiment {best['id']}, the best, cannot predict new rows. {fault} What is "
+            f"delivered comes from experiment {others} instead."
+        )
+    return end._replace(
+        rerun=True,
+        refit=all(member.is_refitted for member, _ in members),
+        delivered=scores,
+        predictor="saved" if all(member.recipe["predict"] for member, _ in members) else "trains",
     )
 
 
+def _holdout(run: Run, number: int) -> dict[str, Any]:
+    """An experiment's holdout score, measured when a run first ends after it."""
+    folder, path = run.folder, run.folder.holdout(number)
+    if not path.exists() and run.task.labelled and not run.settings.holdout_command:
+        with suppress(scoring.InvalidSubmission):  # It was scored under an earlier split.
+            write_whole(path, json.dumps(_holdout_scores(folder, folder.measured(number))))
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def _holdout_scores(folder: RunFolder, submission: Path) -> dict[str, Any]:
+    score, *interval = scoring.score(folder, submission, "holdout")
+    return {"holdout": score, "holdout_interval": interval}
+
+
+def _own_scores(experiment: Experiment, end: End) -> dict[str, Any]:
+    """The result's `delivered` for one experiment."""
+    number = str(experiment["id"])
+    holdout = (end.holdouts or {}).get(number, {})
+    found = {key: holdout.get(key) for key in ("holdout", "holdout_interval")}
+    return {"experiments": {number: 1.0}, "validation": experiment["validation"], **found}
+
+
 def _scores(
-    run: Run, experiments: list[Experiment], weights: dict[int, float], end: End
+    selection: Selection,
+    experiments: list[Experiment],
+    members: list[tuple[Member, float]],
+    end: End,
 ) -> dict[str, Any]:
-    """The result's `delivered` for these members, from their measured predictions."""
-    folder, members = run.folder, {str(number): weight for number, weight in weights.items()}
+    """The result's `delivered`, from the members' predictions as they were measured."""
+    run, weights = selection.run, {member.number: weight for member, weight in members}
     if len(weights) == 1:
-        (only,) = (each for each in experiments if each["id"] in weights)
-        holdout = (end.holdouts or {}).get(str(only["id"]), {})
-        found = {key: holdout.get(key) for key in ("holdout", "holdout_interval")}
-        return {"experiments": members, "validation": only["validation"], **found}
-    blend = folder.refits / "measured.csv"
-    parts = [(folder.measured(number), weight) for number, weight in weights.items()]
-    ensemble.blend(run.task, folder.data / SAMPLE, parts, blend)
-    score, *interval = scoring.score(folder, blend, "holdout")
-    return {
-        "experiments": members,
-        "validation": scoring.score(folder, blend, "validation").value,
-        "holdout": score,
-        "holdout_interval": interval,
-    }
+        scores = _own_scores(next(each for each in experiments if each["id"] in weights), end)
+    else:
+        with stoppable(lambda: False):
+            scores = measured_scores(run, weights)
+            scores |= _holdout_scores(run.folder, measured_blend(run, weights))
+    return scores | {"leans_on": selection.leans_on(members)}
 
 
-def _refit_submission(run: Run, predictor: Predictor) -> Path:
-    """The refitted members' predictions for the user's test rows."""
-    folder = run.folder
-    parts = [(refit_of(folder, n) / SUBMISSION, weight) for n, weight in predictor.weights.items()]
+def _test_answers(run: Run, members: list[tuple[Member, float]]) -> Path:
+    parts = [(member.test_answers(run.folder), weight) for member, weight in members]
+    return _blend(run, run.folder.full_data / SAMPLE, parts, "submission.csv")
+
+
+def _blend(run: Run, sample: Path, parts: list[tuple[Path, float]], name: str) -> Path:
     if len(parts) == 1:
         return parts[0][0]
-    ensemble.blend(run.task, folder.full_data / SAMPLE, parts, folder.refits / SUBMISSION)
-    return folder.refits / SUBMISSION
+    ensemble.blend(run.task, sample, parts, run.folder.refits / name)
+    return run.folder.refits / name
+
+
+def _hand_over(run: Run, submission: Path | None) -> None:
+    """Put the draft and the submission in place of the earlier ones."""
+    remove(run.folder.submission)
+    swap.swap_in(run.folder)
+    if submission:
+        _submit(run, submission)
 
 
 def _submit(run: Run, submission: Path) -> None:
-    remove(run.folder.submission)  # It could be an earlier experiment's.
     if run.task.has_test_rows:
         user_format.deliver(run.folder, submission)
-
-
-def _warning(
-    run: Run, best: int, fault: str, predictor: Predictor | None, *, refitted: bool
-) -> str:
-    lines = [f"Experiment {best}, the best, was not refitted on all labelled rows. {fault}"]
-    if run.task.has_test_rows and not refitted:
-        lines.append("The submission holds its own predictions, as they were measured.")
-    if predictor and best not in predictor.weights:
-        others = " and ".join(map(str, sorted(predictor.weights)))
-        uses = "What is delivered comes" if refitted else "`socratic predict` and best/ come"
-        lines.append(f"{uses} from experiment {others} instead.")
-    elif predictor:
-        lines.append("`socratic predict` trains it on the training rows alone.")
-    return "\n".join(lines)

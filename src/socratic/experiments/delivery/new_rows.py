@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from socratic.agents.run import Run
-from socratic.experiments.delivery import standalone
 from socratic.experiments.delivery.spelling import spelt_like
-from socratic.experiments.delivery.stored_rows import input_form
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, user_path
 from socratic.tasks.reading.encoding import ENCODING_HINT
@@ -23,15 +21,15 @@ _MOST_KNOWN_CELLS = 2_000_000  # Of the training table, from which its spelling 
 
 
 class NewRows(NamedTuple):
-    rows: Table  # As the code takes them.
-    files: dict[str, Path]  # Those that they name, by their path in data/.
+    columns: Columns  # As the script in `best/` takes them.
+    files: list[Path]  # Those that they name.
     ids: Columns  # The column by which the user knows them, if there is one.
 
 
 def read_new_rows(
-    source: str | Path | pd.DataFrame, run: Run, say: Callable[[str], None]
+    source: str | Path | pd.DataFrame, run: Run, form: dict[str, Any], say: Callable[[str], None]
 ) -> NewRows:
-    form, homes = input_form(run.folder, run.task), [Path.cwd(), Path(run.task.source)]
+    homes = [Path.cwd(), Path(run.task.source)]
     if isinstance(source, pd.DataFrame):
         table = _from_frame(source, numbered=not run.settings.header)
     elif (path := user_path(source)).is_file():
@@ -39,21 +37,32 @@ def read_new_rows(
         homes.insert(0, path.absolute().parent)
     else:
         raise InputError(f"There is no table {path}.")
-    _require_columns(table, run, list(dict.fromkeys([*form["features"], *form["files"]])))
+    _require_columns(table, run, form["columns"])
     for warning in table.warnings:
         say(warning)
 
     train = read_clean(run.folder.data / TRAIN)
-    columns = {name: table.column_if_any(name) for name in (form["id"], *form["files"])}
-    features = [name for name in form["features"] if name not in form["files"]]
-    columns |= _respelt(table, features, train, run.folder)
-    try:
-        files = standalone.adapt(columns, len(table), form, homes, set(train.column(form["id"])))
-    except standalone.Unusable as fault:
-        raise InputError(str(fault)) from None
-    names = [form["id"], *form["features"]]
-    rows = zip(*(columns[name] for name in names), strict=True)
-    return NewRows(Table(table.file, names, list(map(pack, rows))), files, _own_ids(table, form))
+    features = [name for name in form["columns"] if name not in form["files"]]
+    columns, files = _respelt(table, features, train, run.folder), list[Path]()
+    for name, (_, example) in form["files"].items():
+        paths = [_find_file(cell, Path(example), homes) for cell in table.column_if_any(name)]
+        columns[name] = [str(path or "") for path in paths]
+        files += filter(None, paths)
+    if not columns or form["needs_ids"]:
+        key = table.find(form["key"]) or table.find(form["id"])
+        if not key and form["needs_ids"]:
+            raise InputError(f"{table.file} needs the column {form['key']!r}: the model reads it.")
+        columns[form["key"]] = table.column(key) if key else ["1"] * len(table)
+    return NewRows(columns, files, _own_ids(table, form))
+
+
+def _find_file(cell: str, example: Path, homes: list[Path]) -> Path | None:
+    if not (path := cell.strip().replace("\\", "/")):
+        return None
+    names = (path, path + example.suffix, f"{example.parent}/{path}")
+    if found := next((at / n for at in homes for n in names if (at / n).is_file()), None):
+        return found.resolve()
+    raise InputError(f"There is no file {cell!r}. Give paths from the table's own folder.")
 
 
 def _from_file(path: Path, run: Run) -> Table:
@@ -100,7 +109,7 @@ def _respelt(table: Table, names: list[str], train: Table, folder: RunFolder) ->
         try:
             columns[name] = spelt_like(cells, known[name], name, table.file)
         except InputError:  # Such cells may be rare, and among the run's other rows.
-            seen = train.column(name) + read_clean(folder.data / TEST).column(name)
+            seen = train.column(name) + read_clean(folder.rows / TEST).column(name)
             columns[name] = spelt_like(cells, seen, name, table.file)
     return columns
 

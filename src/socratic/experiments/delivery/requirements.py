@@ -11,16 +11,21 @@ from socratic.tools.sandbox.policy import Sandbox
 _IMPORT = re.compile(r"\bfrom\s+(\w+)[\w.]*\s+import\b|(?:\bimport|python3? -m)\s+([\w., ]+)")
 
 
-def requirements(sandbox: Sandbox, sources: Iterable[str]) -> list[str]:
-    """Lines such as `numpy==2.1.0`. Only files are read, so no installed code runs."""
-    modules = {
+def imported_by(sources: Iterable[str]) -> set[str]:
+    """The modules that these scripts and commands name."""
+    return {
         name.strip().replace(".", " ").split(" ")[0]
         for source in sources
         for match in _IMPORT.finditer(source)
         for name in (match[1] or match[2]).split(",")
-    } - sys.stdlib_module_names
+    }
+
+
+def requirements(sandbox: Sandbox, modules: set[str]) -> dict[str, str]:
+    """Each package's version. Only files are read, so no installed code runs."""
+    modules = modules - sys.stdlib_module_names
     if not modules:
-        return []
+        return {}
     sites = [*sandbox.installs.glob("lib/*/site-packages"), *inspect_python(sandbox.python).sites]
     installed: dict[str, Distribution] = {}
     for package in distributions(path=list(map(str, sites))):
@@ -31,7 +36,7 @@ def requirements(sandbox: Sandbox, sources: Iterable[str]) -> list[str]:
         if (name := waiting.pop()) in installed and name not in needed:
             needed.add(name)
             waiting += map(_key, filter(_is_needed, installed[name].requires or []))
-    return [f"{name}=={installed[name].version}" for name in sorted(needed)]
+    return {name: installed[name].version for name in sorted(needed)}
 
 
 def _is_needed(requirement: str) -> bool:

@@ -1,117 +1,151 @@
-"""Choose the experiments that predict for the user, and refit them on all labelled rows."""
+"""Choose the experiments that predict for the user, and make each ready to be delivered."""
 
-import json
 from dataclasses import dataclass, field
+from functools import partial
 
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
-from socratic.experiments.delivery import checks, ensemble
-from socratic.experiments.delivery.fresh_run import MODEL, FreshRun, OutOfTime, RunFailed
-from socratic.experiments.delivery.predictor import Member, Predictor, recipe_of, refit_of
-from socratic.experiments.stored_code import Recipe
+from socratic.experiments import stored_code
+from socratic.experiments.delivery import ensemble, member
+from socratic.experiments.delivery.member import Member
+from socratic.experiments.evidence import Copies, shuffle_columns, stored_evidence
+from socratic.experiments.program import OutOfTime, ProgramFailed
+from socratic.experiments.row_check import Batch, check_scored
+from socratic.experiments.snapshots import Snapshots
+from socratic.experiments.stored_code import Recipe, recipe_of
 from socratic.run.deadline import Stopped
 from socratic.run.events import Note
-from socratic.run.folder import remove, write_whole
 from socratic.run.state import Experiment
 
 _MOST_MEMBERS = 5
 _MOST_FAILURES = 5  # After these, only experiments that have already passed are considered.
+_LEAST_SECONDS = 30.0  # For a call of `predict`, however little of the run's time is left.
+
+
+def planned(run: Run, experiments: list[Experiment]) -> dict[int, float]:
+    """The weight of each experiment that would be delivered now. No code is run."""
+    usable = [
+        each for each in experiments if run.best([each]) and each.get("reproduced") is not False
+    ]
+    # Only sealed scores may choose among experiments, or measure a blend.
+    if run.task.scoring != "sealed" or run.settings.holdout_command:
+        return {best["id"]: 1.0} if (best := run.best(experiments)) and best in usable else {}
+    measured = {each["id"]: run.folder.measured(each["id"]) for each in usable}
+    return ensemble.choose(run.folder, measured, _MOST_MEMBERS if run.settings.ensemble else 1)
 
 
 @dataclass
 class Selection:
-    """Checks each experiment at most once, and only when it would be delivered."""
+    """Checks and refits each experiment at most once, and only when it would be delivered."""
 
     run: Run
     log: EventLog
     budget: Budget
-    after_error: bool  # Then no code is run, so only the checks of an earlier delivery count.
-    faults: dict[int, str | None] = field(default_factory=dict)  # Of all that were checked.
-    reproduced: dict[int, bool] = field(default_factory=dict)  # Of those where that is known.
+    no_refit: str | None = None  # Why nothing is to be trained, such as after an error.
+    faults: dict[int, str] = field(default_factory=dict)  # Why each was left out.
+    reproduced: dict[int, bool] = field(default_factory=dict)  # Of those whose row check is known.
+    _members: dict[int, Member] = field(default_factory=dict)
 
-    def predictor(self, experiments: list[Experiment], best: Experiment) -> Predictor | None:
-        run, settings = self.run, self.run.settings
-        # Others take the best's place only if it does not reproduce, and not for want of a refit.
-        if self._fault(best, optional=False) and self.reproduced.get(best["id"]) is not False:
-            return Predictor.alone(best, "training") if best["id"] in self.reproduced else None
-        # Only sealed scores may choose among experiments, or measure a blend.
-        measurable = run.task.scoring == "sealed" and not settings.holdout_command
-        pool = {e["id"]: e for e in experiments if run.best([e]) and (measurable or e == best)}
-        most = _MOST_MEMBERS if settings.ensemble else 1
-        while True:  # Choose again, until all that are chosen have passed.
-            numbers = [number for number, each in pool.items() if self._may_pass(each)]
-            candidates = {number: run.folder.measured(number) for number in numbers}
-            weights = ensemble.choose(run.folder, candidates, most)
-            if not any(self._fault(pool[number], optional=True) for number in weights):
-                break
+    def choose(self, experiments: list[Experiment]) -> list[tuple[Member, float]]:
+        """The members with their weights, the best first. Empty if none can be delivered."""
+        while True:  # Choose again, until all that are chosen are ready.
+            marked = [e if self._may_pass(e) else e | {"reproduced": False} for e in experiments]
+            weights = planned(self.run, marked)
+            if (members := self.ready(experiments, weights)) or not weights:
+                return members
+
+    def ready(
+        self, experiments: list[Experiment], weights: dict[int, float]
+    ) -> list[tuple[Member, float]]:
+        """These members, the best first. Empty if one of them cannot be delivered."""
         chosen = [each for each in experiments if each["id"] in weights]
-        lead = run.best(chosen)
-        members = [
-            Member(recipe_of(e), weights[e["id"]], (refit_of(run.folder, e["id"]) / MODEL).is_dir())
-            for e in sorted(chosen, key=lambda each: each != lead)
+        lead = self.run.best(chosen)
+        chosen.sort(key=lambda each: each is not lead)
+        if not all(map(self._is_ready, chosen)):
+            return []
+        return [(self._members[each["id"]], weights[each["id"]]) for each in chosen]
+
+    def leans_on(self, members: list[tuple[Member, float]]) -> dict[str, float] | None:
+        """For the members' blend, as they were scored. None if that could not be measured."""
+        if len(members) == 1:
+            evidence = stored_evidence(self.run.folder, members[0][0].number)
+            return evidence["leans_on"] if evidence else None
+        copies = [
+            Copies(
+                Batch.scored(self.run, each.recipe, self._time_limit),
+                uses_other_rows=each.uses_other_rows,
+            )
+            for each, _ in members
         ]
-        return Predictor(members, "all") if members else None
+        if any(each.batch.program.is_slow for each in copies):
+            return None
+        blend = partial(ensemble.mix, self.run.task, weights=[weight for _, weight in members])
+        try:
+            return shuffle_columns(copies, blend)[0]
+        except Stopped:
+            return None
 
     def _may_pass(self, experiment: Experiment) -> bool:
-        if experiment["id"] in self.faults:
-            return not self.faults[experiment["id"]]
-        failures = sum(map(bool, self.faults.values()))
-        return failures < _MOST_FAILURES and experiment.get("reproduced") is not False
+        number = experiment["id"]
+        has_tries = len(self.faults) < _MOST_FAILURES
+        return number not in self.faults and (has_tries or number in self._members)
 
-    def _fault(self, experiment: Experiment, *, optional: bool) -> str | None:
-        if (number := experiment["id"]) not in self.faults:
+    def _is_ready(self, experiment: Experiment) -> bool:
+        if (number := experiment["id"]) not in self._members:
             try:
-                self._check(experiment, optional=optional)
-                self.faults[number] = None
-            except (RunFailed, Stopped) as fault:
-                self.faults[number] = str(fault) or "The run was stopped first."
-                remove(refit_of(self.run.folder, number) / MODEL)
-                if optional:
-                    self.log.add(Note(f"Experiment {number} is left out. {self.faults[number]}"))
-        return self.faults[number]
-
-    def _check(self, experiment: Experiment, *, optional: bool) -> None:
-        """Reproduce it, if that is still due and there is time, and refit it."""
-        recipe, number = recipe_of(experiment), experiment["id"]
-        home = refit_of(self.run.folder, number)
-        if (known := experiment.get("reproduced")) is not None:
-            self.reproduced[number] = known
-        if known is False:
-            raise checks.not_reproduced(experiment.get("reproduction_fault"))
-        passed = home / "passed.json"
-        if passed.exists() and (stored := json.loads(passed.read_bytes()))["recipe"] == recipe:
-            if stored["reproduced"]:
+                self._members[number] = self._member(recipe_of(experiment))
                 self.reproduced[number] = True
-            return
-        if self.after_error:
-            raise RunFailed("The run ended on an error.")
-        left = self.budget.seconds_left(reserve=False)
-        has_time = left > (2 if known else 3) * recipe["duration"]
-        if left < recipe["duration"] or (optional and not has_time):
-            raise RunFailed("Too little of --hours was left.")
-        self.log.add(Note(f"Running experiment {number} again on all the labelled rows."))
-        if known is None and has_time and self.run.task.scoring == "sealed":
-            self._reproduce(recipe)
-        if predict_fault := checks.refit(self._fresh_run(recipe)):
-            self.log.warn(
-                f"The predict command of experiment {number} failed its check, so predicting "
-                f"trains it again. {predict_fault}"
-            )
-        elif recipe["predict"]:
-            (home / MODEL).mkdir(exist_ok=True)  # A rule that learns nothing saves nothing.
-        write_whole(passed, json.dumps({"recipe": recipe, "reproduced": number in self.reproduced}))
+            except (ProgramFailed, Stopped) as fault:
+                if not isinstance(fault, OutOfTime | Stopped):
+                    self.reproduced[number] = False
+                self.faults[number] = self.log.redact(str(fault)) or "The run was stopped first."
+                self.log.add(Note(f"Experiment {number} is left out. {self.faults[number]}"))
+        return number in self._members
 
-    def _reproduce(self, recipe: Recipe) -> None:
+    def _member(self, recipe: Recipe) -> Member:
+        """The refit if it works, or else the scored model. One of them must pass the row check."""
+        folder, number = self.run.folder, recipe["id"]
+        member.discard_outdated_refit(self.run, number)
+        if stored := Member.stored(folder, number):
+            return stored
+        scored = Batch.scored(self.run, recipe, self._time_limit)
+        # A run of an older format stored no scored model, so there the refit is checked.
+        if scored.program.recipe == recipe:
+            self._check(scored)
         try:
-            checks.reproduce(self._fresh_run(recipe))
-        except OutOfTime:  # That says nothing of whether it would have.
-            raise
-        except RunFailed as fault:
-            self.reproduced[recipe["id"]] = False
-            raise checks.not_reproduced(fault) from None
-        self.reproduced[recipe["id"]] = True
+            self._require_time_to_refit(recipe)
+            return member.refit(scored, recipe)
+        except (ProgramFailed, Stopped) as fault:
+            why = self.log.redact(str(fault)) or "The run was stopped first."
+        self._check(scored)
+        try:
+            ready = member.as_scored(scored)
+        except (OutOfTime, Stopped):
+            ready = member.as_scored_unmeasured(scored)
+        self.log.warn(
+            f"Experiment {number} was not refitted on all labelled rows, so the model that was "
+            f"scored is delivered. {why}"
+        )
+        return ready
 
-    def _fresh_run(self, recipe: Recipe) -> FreshRun:
-        home = refit_of(self.run.folder, recipe["id"])
-        return FreshRun(self.run, recipe, home, self.budget.seconds_left(reserve=False))
+    def _check(self, scored: Batch) -> None:
+        recipe = scored.program.recipe
+        if scored.program.is_slow and not self.run.folder.row_check(recipe["id"]).exists():
+            self._require_time(recipe)
+        check_scored(scored)
+
+    def _require_time_to_refit(self, recipe: Recipe) -> None:
+        if not Snapshots(self.run.folder).has(stored_code.refitted_snapshot(recipe["id"])):
+            if self.no_refit:
+                raise OutOfTime(self.no_refit)
+            self._require_time(recipe)
+            self.log.add(Note(f"Running experiment {recipe['id']} again on all the labelled rows."))
+
+    def _require_time(self, recipe: Recipe) -> None:
+        if self.budget.seconds_left(reserve=False) < recipe["duration"]:
+            raise OutOfTime("Too little of --hours was left.")
+
+    def _time_limit(self) -> float:
+        left = max(self.budget.seconds_left(reserve=False), _LEAST_SECONDS)
+        return min(2 * self.run.settings.experiment_timeout, left)

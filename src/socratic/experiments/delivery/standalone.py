@@ -1,208 +1,541 @@
-"""Train or predict with a delivered model. This needs only Python 3.8, and no socratic.
+"""Predict with a delivered model, or train it again. This needs only Python 3.8, and no socratic.
 
-    python run.py train              trains again on data/, and writes submission.csv
-    python run.py predict NEW.csv    prints a prediction for each row of a UTF-8 CSV file
+    python run.py predict NEW.csv [--out FILE] [--data FOLDER]
+    python run.py train [TRAIN.csv | FOLDER]
 
-It is copied into `best/`, beside a `predictor.json` that describes the model.
+It is copied into `best/delivered/`, beside a `predictor.json` that describes the model. The exit
+code is 2 if the rows are at fault, and 1 if the model is. The last line on stderr says why.
 """
 
 from __future__ import annotations
 
+import argparse
 import csv
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 TRAIN, TEST, SAMPLE, SUBMISSION = "train.csv", "test.csv", "sample_submission.csv", "submission.csv"
 
 Form = Any  # The content of predictor.json, or a part of it.
+Answers = Any  # A list of cells for each column of a submission but its ids.
+
+_LARGEST_COPIED = (
+    20_000_000  # Bytes. A larger file of the model is linked, and must not be written.
+)
+_BLOCK = 20_000  # Rows that are held at a time.
 
 
-class Unusable(Exception):
-    """The message says what is wrong with the rows or the model."""
+class BadRows(Exception):
+    """The message says what is wrong with the user's rows."""
 
 
-def link_data(entries: Iterable[Path], data: Path, files: Mapping[str, Path]) -> None:
-    """Fill a data folder with links to these entries, and copies of more files among them."""
-    data.mkdir(parents=True, exist_ok=True)
-    for entry in entries:
-        if not (data / entry.name).exists():
-            (data / entry.name).symlink_to(entry.absolute())
-    for place, file in files.items():
-        for parent in reversed(list(PurePosixPath(place).parents)):
-            if (link := data / parent).is_symlink():  # Nothing may be written through it.
-                inner = list(link.resolve().iterdir())
-                link.unlink()
-                link_data(inner, link, {})
-        (data / place).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, data / place)
+class BadModel(Exception):
+    """The message says how the model failed."""
 
 
-def adapt(
-    columns: dict[str, list[str]], count: int, form: Form, homes: list[Path], used: set[str]
-) -> dict[str, Path]:
-    """Give so many new rows the paths and ids that the code takes. Return the files they name.
-
-    Those are looked for in `homes`. The training rows' ids are `used`.
-    """
-    files: dict[str, Path] = {}
-    for name, example in form["files"].items():
-        columns[name] = _place_files(columns[name], example, homes, files)
-    if form["id"] not in form["files"]:
-        columns[form["id"]] = _ids(columns.get(form["id"]), count, form, used)
-    return files
+# The rows to predict.
 
 
-def _place_files(
-    cells: list[str], example: list[str], homes: list[Path], files: dict[str, Path]
-) -> list[str]:
-    """New cells for a column of paths. Each file gets a new name, and is added to `files`.
+class Rows:
+    """The user's rows, written once in the form that the code takes."""
 
-    The example is one of the run's own cells, which may lack a folder or suffix, and its file.
-    """
-    shape, place = map(PurePosixPath, example)
-    new = []
-    for cell in map(str.strip, cells):
-        if not cell:
-            new.append("")
-            continue
-        path = cell.replace("\\", "/")
+    def __init__(self, form: Form, table: Path, temp: Path) -> None:
+        self.form, self.name, self._temp = form, table.name, temp
+        self.keys: list[str] = []  # The user's ids, if the table has them.
+        self.ids: Sequence[Any] = []  # The ids that the code gets.
+        self.files: dict[str, Path] = {}  # Those that the rows name, by their path in data/.
+        self._homes = [table.parent, ROOT / "data"]
+        with _reading(table) as (header, rows):
+            if missing := [name for name in form["columns"] if name not in header]:
+                raise BadRows(f"{table.name} lacks the columns {', '.join(missing)}.")
+            self.key = next((name for name in (form["key"], form["id"]) if name in header), None)
+            if form["needs_ids"] and not self.key:
+                raise BadRows(
+                    f"{table.name} lacks the column {form['key']}, which the model reads."
+                )
+            self._write(header, rows)
+        if not self.ids:
+            raise BadRows(f"{table.name} has no rows.")
+        if form["needs_ids"] and ("" in self.keys or len(set(self.ids)) < len(self.ids)):
+            raise BadRows(f"Each row needs a different {self.key}, since the model reads it.")
+
+    def path_for(self, member: Form) -> Path:
+        """The rows with a member's own columns, and no header."""
+        return self._temp / f"rows-{zlib.crc32(json.dumps(_layout(self.form, member)).encode())}"
+
+    def _write(self, header: list[str], rows: Iterator[list[str]]) -> None:
+        form, count, ids = self.form, 0, []
+        layouts = {self.path_for(member): _layout(form, member) for member in form["members"]}
+        new_id = json.loads((HERE / "ids.json").read_bytes()) if form["maps_ids"] else {}
+        for block in iter(lambda: list(islice(rows, _BLOCK)), []):
+            if uneven := [at for at, row in enumerate(block) if len(row) != len(header)]:
+                raise BadRows(f"Row {count + uneven[0] + 1} does not have {len(header)} cells.")
+            columns: dict[str, Any] = dict(zip(header, zip(*block)))
+            keys = columns.get(self.key or "", ())
+            for name, example in form["files"].items():
+                columns[name] = [self._place(cell, example) for cell in columns[name]]
+            if form["needs_ids"]:
+                columns[form["id"]] = [new_id.get(_id_key(key), key) for key in keys]
+            elif form["id"] not in form["files"]:
+                columns[form["id"]] = range(form["first_id"] + count, sys.maxsize)[: len(block)]
+            if not isinstance(columns[form["id"]], range):
+                ids += columns[form["id"]]
+            for path, layout in layouts.items():
+                cells = [columns[n] if cell is None else [cell] * len(block) for n, cell in layout]
+                with _writing(path, "a") as out:
+                    out.writerows(zip(*cells))
+            self.keys += keys
+            count += len(block)
+        self.ids = ids or range(form["first_id"], form["first_id"] + count)
+
+    def _place(self, cell: str, example: list[str]) -> str:
+        """Give the file that a cell names a new name in data/, and return the cell for that.
+
+        The example is one of the run's own cells, which may lack a folder or suffix, and its file.
+        """
+        if not (path := cell.strip().replace("\\", "/")):
+            return ""
+        shape, place = map(PurePosixPath, example)
         names = (path, path + place.suffix, f"{place.parent}/{path}")
-        found = next((at / n for at in homes for n in names if (at / n).is_file()), None)
+        found = next((at / n for at in self._homes for n in names if (at / n).is_file()), None)
         if found is None:
-            raise Unusable(f"There is no file {cell!r}. Give paths from the table's own folder.")
-        stem = str(10**12 + len(files))  # No file of the run has so high a number.
+            raise BadRows(f"There is no file {cell!r}. Give paths from the table's own folder.")
+        stem = str(10**12 + len(self.files))  # No file of the run has so high a number.
         ending = found.suffix.lower() if shape.suffix == place.suffix else ""
-        files[str(place.with_name(stem + (ending or place.suffix)))] = found
-        new.append(example[0][: example[0].rfind(shape.name)] + stem + ending)
-    return new
+        self.files[str(place.with_name(stem + (ending or place.suffix)))] = found
+        return example[0][: example[0].rfind(shape.name)] + stem + ending
 
 
-def _ids(own: list[str] | None, count: int, form: Form, used: set[str]) -> list[str]:
-    """The ids that the code gets: the user's own where it knew them and they tell rows apart."""
-    if own and form["own_ids"] and all(own) and len(set(own)) == count:
-        if not form["numbered"] or (all(map(str.isdecimal, own)) and used.isdisjoint(own)):
-            return own
-    elif form["needs_ids"]:
-        raise Unusable(
-            f"The table needs the column {form['id']!r}, with a different cell in each row, "
-            "since the model may look it up in other files."
-        )
-    return [str(form["first_free_id"] + row) for row in range(count)]
+def _layout(form: Form, member: Form) -> list[tuple[str, str | None]]:
+    """Each column that a member takes, with the filler for one that the user need not give."""
+    return [(name, member["fillers"].get(name)) for name in member["header"]]
 
 
-def _mix(form: Form, target: Form, answers: Iterable[dict[str, str]]) -> list[Any]:
-    """The members' weighted vote or mean, for one row and target."""
-    weights = [member["weight"] for member in form["members"]]
-    rows = [[answer[name] for name in target["columns"]] for answer in answers]
+def _id_key(cell: str) -> str:
+    """An id for comparing. pandas reads 007 as 7, and writes 7.0 once a column has been floats."""
+    whole = cell.strip()[:-2] if cell.strip().endswith(".0") else cell.strip()
+    return whole.lstrip("0") or "0" if whole.isdigit() else cell.strip()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[list[str], Iterator[list[str]]]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.reader(file)
+        header = next(rows, [])
+        # In a table of one column, an empty line is a row with a gap.
+        yield header, (row or [""] for row in rows) if len(header) == 1 else filter(None, rows)
+
+
+@contextmanager
+def _writing(path: Path, mode: str = "w") -> Iterator[Any]:
+    with path.open(mode, encoding="utf-8", newline="") as file:
+        yield csv.writer(file, lineterminator="\n")
+
+
+# Running one member.
+
+
+@contextmanager
+def _laid_out(member: Form, sources: list[Path], files: Mapping[str, Path]) -> Iterator[Path]:
+    """A temporary copy of a member, whose data/ has these files, and the entries of the sources."""
+    with tempfile.TemporaryDirectory() as temp:
+        work = Path(temp)
+        for place in member["files"]:
+            source, copy = ROOT / member["folder"] / place, work / place
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if place.endswith("/"):
+                copy.mkdir(exist_ok=True)
+            elif source.stat().st_size > _LARGEST_COPIED:
+                copy.symlink_to(source)
+            else:
+                shutil.copy(source, copy)
+        (work / "data").mkdir(exist_ok=True)
+        for entry in (each for source in sources if source.is_dir() for each in source.iterdir()):
+            if entry.name not in (TEST, SAMPLE) and not os.path.lexists(work / "data" / entry.name):
+                (work / "data" / entry.name).symlink_to(entry.absolute())
+        for place, file in files.items():
+            _put(file, work / "data", place)
+        yield work
+
+
+def _put(file: Path, data: Path, place: str) -> None:
+    """Link a file into data/. A linked folder on the way becomes a folder of links."""
+    for parent in reversed(list(PurePosixPath(place).parents)):
+        if (link := data / parent).is_symlink():
+            entries = list(link.resolve().iterdir())
+            link.unlink()
+            link.mkdir()
+            for entry in entries:
+                (link / entry.name).symlink_to(entry)
+    (data / place).parent.mkdir(parents=True, exist_ok=True)
+    (data / place).unlink(missing_ok=True)
+    (data / place).symlink_to(file.absolute())
+
+
+def _write_test(
+    form: Form, member: Form, data: Path, rows: Rows | None, probes: list[list[str]]
+) -> None:
+    with _writing(data / TEST) as out:
+        out.writerow(member["header"])
+    if rows:
+        with rows.path_for(member).open("rb") as body, (data / TEST).open("ab") as test:
+            shutil.copyfileobj(body, test)
+    with _writing(data / TEST, "a") as out:
+        out.writerows(probes)
+    guess = list(form["sample"].values())
+    with _writing(data / SAMPLE) as out:
+        out.writerow([form["id"], *form["sample"]])
+        out.writerows([key, *guess] for key in _ids(rows, probes))
+
+
+def _ids(rows: Rows | None, probes: list[list[str]]) -> Iterator[str]:
+    return chain(map(str, rows.ids if rows else ()), (row[0] for row in probes))
+
+
+def _run(member: Form, command: str, work: Path) -> None:
+    environment = dict(os.environ, PYTHONUTF8="1")
+    with tempfile.TemporaryFile() as log:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        if subprocess.call(["bash", "-c", command], cwd=work, env=environment, **streams):
+            log.seek(max(log.seek(0, os.SEEK_END) - 4000, 0))
+            lines = log.read().decode(errors="replace").splitlines()
+            last = " | ".join(filter(None, map(str.strip, lines[-3:])))[-300:]
+            raise BadModel(f"Experiment {member['id']} failed. Its output ends: {last}")
+
+
+def _call(
+    form: Form, member: Form, rows: Rows | None, probes: list[list[str]], newer: Path | None = None
+) -> Answers:
+    """A member's answers for the rows, and then for these probes."""
+    files = {place: HERE / "probes" / place for place in member["probe_files"]}
+    sources = [path for path in (newer, ROOT / member["folder"] / "data", ROOT / "data") if path]
+    with _laid_out(member, sources, {**files, **(rows.files if rows else {})}) as work:
+        if member["predict"] and (work / "data" / TRAIN).is_symlink():  # Another member's.
+            (work / "data" / TRAIN).unlink()
+        _write_test(form, member, work / "data", rows, probes)
+        _run(member, member["predict"] or member["command"], work)
+        try:
+            return _read_answers(form, work / SUBMISSION, rows, probes)
+        except (OSError, LookupError, ValueError) as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise BadModel(f"Experiment {member['id']} gave no usable answer ({cause}).") from None
+
+
+def _read_answers(form: Form, path: Path, rows: Rows | None, probes: list[list[str]]) -> Answers:
+    answers: Answers = [[] for _ in form["sample"]]
+    expected, in_order = _ids(rows, probes), True
+    with _reading(path) as (header, lines):
+        names = header if form["id"] in header else [name.strip().casefold() for name in header]
+        places = [_place_of(name, names) for name in (form["id"], *form["sample"])]
+        for block in iter(lambda: list(islice(lines, _BLOCK)), []):
+            keys, *columns = zip(*map(itemgetter(*places), block))
+            in_order = in_order and keys == tuple(islice(expected, len(block)))
+            for cells, column in zip(answers, columns):
+                cells += column
+    if not in_order or next(expected, None) is not None:
+        with _reading(path) as (_, lines):
+            row_of = {line[places[0]]: row for row, line in enumerate(lines)}
+        row_of = {**{_id_key(key): row for key, row in row_of.items()}, **row_of}
+        order = [row_of[key if key in row_of else _id_key(key)] for key in _ids(rows, probes)]
+        answers = [[cells[row] for row in order] for cells in answers]
     if form["takes"] == "labels":
-        classes, votes = target["classes"], dict.fromkeys(target["classes"], 0.0)
-        spelt = {_plain(label): label for label in classes}
-        for (cell,), weight in zip(rows, weights):
-            if (label := cell if cell in votes else spelt.get(_plain(cell))) is not None:
-                votes[label] += weight
-        return [max(classes, key=lambda label: round(votes[label], 9))]
-    numbers = [list(map(float, row)) for row in rows]
-    if form["calibrated"] and len(numbers[0]) > 1:
-        numbers = [[value / sum(row) for value in row] for row in numbers]
-    there, back = (math.log1p, math.expm1) if form["logarithmic"] else (float, float)
-    return [back(sum(w * there(v) for w, v in zip(weights, each))) for each in zip(*numbers)]
+        return [_labels(cells, each["classes"]) for cells, each in zip(answers, form["targets"])]
+    if not all(map(math.isfinite, map(float, chain(*answers)))):
+        raise ValueError("an answer is no finite number")
+    return answers
+
+
+def _place_of(name: str, names: list[str]) -> int:
+    return names.index(name) if name in names else list(map(_plain, names)).index(_plain(name))
+
+
+def _labels(cells: list[str], classes: list[str]) -> list[str]:
+    """In the classes' own spelling."""
+    loosely = {_plain(label): label for label in classes}
+    spelt = {cell: cell if cell in classes else loosely[_plain(cell)] for cell in set(cells)}
+    return list(map(spelt.__getitem__, cells))
 
 
 def _plain(cell: str) -> float | str:
     """A cell for comparing. pandas may have written 1 as 1.0, or true as True."""
     try:
-        return float(cell)
+        return number if math.isfinite(number := float(cell)) else cell.strip().casefold()
     except ValueError:
-        return cell.strip().casefold()
+        return " ".join(cell.split()).casefold()
 
 
-def _read(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+# The probes.
 
 
-def _write(path: Path, names: list[str], rows: Iterable[Iterable[Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([names, *rows])
+def _checked_answers(form: Form, member: Form, rows: Rows, newer: Path | None) -> Answers:
+    """A member's answers, if it still gives the probes theirs.
+
+    They go in the same call, unless they and the user's rows could change each other's answers.
+    """
+    probes, taken = member["probes"], set(rows.ids) if form["needs_ids"] else set()
+    apart = member["uses_other_rows"] or newer
+    used = [at for at, row in enumerate(probes["rows"]) if not apart and row[0] not in taken]
+    if 2 * len(used) < len(probes["rows"]):
+        _require_unchanged(form, member)
+    try:
+        answers = _call(form, member, rows, [probes["rows"][at] for at in used], newer)
+    except BadModel:
+        _require_unchanged(form, member)  # The fault may not lie with these rows at all.
+        raise
+    found = [cells[len(rows.ids) :] for cells in answers]
+    if change := _change(form, probes, [probes["answers"][at] for at in used], found):
+        _require_unchanged(form, member)
+        raise BadRows(
+            f"Nothing was written: beside these rows, experiment {member['id']} gave {change}. "
+            + _cause_in_rows(member, rows)
+        )
+    for cells in answers:
+        del cells[len(rows.ids) :]
+    return answers
 
 
-def _answers(form: Form, data: Path, ids: list[str], train: bool) -> list[list[Any]]:
-    """Run each member in a copy of its folder, and blend their predictions for these ids."""
-    answers = []
-    for member in form["members"]:
-        home, trains = ROOT / member["folder"], train or not member["predict"]
-        if trains and not train:
-            print(f"Experiment {member['id']} saved no model, so it trains.", file=sys.stderr)
-        with tempfile.TemporaryDirectory() as temp:
-            work = Path(temp, "work")
-            work.mkdir()
-            for entry in home.iterdir():
-                if entry != ROOT / "data" and entry.name not in (".venv", SUBMISSION, HERE.name):
-                    (shutil.copytree if entry.is_dir() else shutil.copy)(entry, work / entry.name)
-            link_data(data.iterdir(), work / "data", {})
-            command = ["bash", "-c", member["command" if trains else "predict"]]
-            if subprocess.call(command, cwd=work, stdout=sys.stderr):
-                raise Unusable(f"Experiment {member['id']} failed.")
-            rows = {row[form["id"]]: row for row in _read(work / SUBMISSION)}
-            loosely = {_plain(key): row for key, row in rows.items()}
-            answers.append([rows.get(key) or loosely[_plain(key)] for key in ids])
-            if train and member["predict"] and (work / "model").is_dir():
-                shutil.copytree(work / "model", home / "model", dirs_exist_ok=True)
-    return [
-        [cell for target in form["targets"] for cell in _mix(form, target, row)]
-        for row in zip(*answers)
+def _require_unchanged(form: Form, member: Form) -> None:
+    """Predict the probes alone."""
+    if not (probes := member["probes"])["rows"]:
+        return
+    try:
+        found = _call(form, member, None, probes["rows"])
+    except BadModel as error:
+        raise BadModel(f"{error} {_cause_elsewhere(form)}") from None
+    if change := _change(form, probes, probes["answers"], found):
+        raise BadModel(
+            f"Nothing was written: experiment {member['id']} now gives {change}. "
+            + _cause_elsewhere(form)
+        )
+
+
+def _change(form: Form, probes: Form, expected: list[list[str]], found: Answers) -> str | None:
+    """One answer that has changed, if more have than the model's randomness explains."""
+    changes = []
+    tolerances = [
+        tolerance
+        for target, tolerance in zip(form["targets"], probes["tolerances"])
+        for _ in target["columns"]
     ]
+    for before, now in zip(expected, zip(*found)):
+        cells = zip(before, now, tolerances)
+        moved = [(old, new) for old, new, most in cells if _distance(form, old, new) > most]
+        changes += [f"{new} for a stored row whose answer was {old}" for old, new in moved[:1]]
+    return changes[0] if len(changes) > probes["may_differ"] else None
 
 
-def _predict(form: Form, table: Path) -> None:
-    rows, name, outputs = _read(table), form["id"], list(form["sample"])
-    if not rows:
-        raise Unusable(f"{table} has no rows.")
-    if missing := [each for each in (*form["features"], *form["files"]) if each not in rows[0]]:
-        raise Unusable(f"{table} lacks the columns {', '.join(missing)}.")
-    columns = {each: [row[each] or "" for row in rows] for each in rows[0]}
-    key = next((each for each in (form["key"], name) if each in columns), None)
-    keys = [[row[key]] if key else [] for row in rows]
-    used = {row[name] for row in _read(ROOT / "data" / TRAIN)}
-    files = adapt(columns, len(rows), form, [table.parent, ROOT / "data"], used)
-    ids = columns[name]
-    with tempfile.TemporaryDirectory() as temp:
-        data = Path(temp)
-        test = zip(ids, *(columns[each] for each in form["features"]))
-        _write(data / TEST, [name, *form["features"]], test)
-        _write(data / SAMPLE, [name, *outputs], ([each, *form["sample"].values()] for each in ids))
-        link_data((ROOT / "data").iterdir(), data, files)
-        answers = _answers(form, data, ids, train=False)
-    out = csv.writer(sys.stdout, lineterminator="\n")
-    out.writerow([key, *outputs] if key else outputs)
-    out.writerows([*first, *answer] for first, answer in zip(keys, answers))
+def _distance(form: Form, old: str, new: str) -> float:
+    if form["takes"] == "labels":
+        return float(old != new)
+    if form["logarithmic"]:
+        return abs(math.log1p(float(old)) - math.log1p(max(float(new), 0)))
+    return abs(float(old) - float(new))
 
 
-def main(arguments: list[str]) -> None:
-    form = json.loads((HERE / "predictor.json").read_bytes())
+def _cause_in_rows(member: Form, rows: Rows) -> str:
+    """The columns whose type these rows change, as pandas would read them."""
+    known = [set(map(kind_of, cells)) for cells in zip(*member["probes"]["rows"])]
+    new: dict[str, str] = {}
+    with rows.path_for(member).open(encoding="utf-8", newline="") as file:
+        for row in csv.reader(file):
+            for name, cell, kinds in islice(zip(member["header"], row, known), 1, None):
+                if "text" not in kinds and kind_of(cell) not in (*kinds, "whole"):
+                    new.setdefault(name, f"{name} has {repr(cell[:40]) if cell else 'a gap'}")
+    if not new:
+        return "So its answer for a row depends on the other rows."
+    return (
+        f"The likely cause: {', '.join(list(new.values())[:5])}, which changes the type of the "
+        "whole column. Fill such cells as in training, or leave out their rows."
+    )
+
+
+def kind_of(cell: str) -> str:
+    """One cell of a later kind in this list makes pandas read its column as another type."""
+    if cell.lstrip("-").isdecimal():
+        return "whole"
+    if cell.strip().lower() in ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"):
+        return "gap"
+    return "decimal" if isinstance(_plain(cell), float) else "text"
+
+
+def _cause_elsewhere(form: Form) -> str:
+    from importlib import metadata
+
+    causes = [
+        f"data/{name} is not as it was delivered"
+        for name, mark in form["side"].items()
+        if fingerprint(ROOT / "data" / name) != mark
+    ]
+    for name, version in form["packages"].items():
+        try:
+            if (installed := metadata.version(name)) != version:
+                causes.append(f"{name} is {installed} and was {version}")
+        except metadata.PackageNotFoundError:
+            causes.append(f"{name} is not installed")
+    if not causes:
+        return "The likely cause is a change to its files, or to a library that it imports."
+    return f"The likely cause: {', '.join(causes[:5])}. The versions are in requirements.txt."
+
+
+def fingerprint(entry: Path) -> int:
+    """Changes with the content of a small file, and with the size of a large one or a folder."""
+    if entry.is_file() and entry.stat().st_size <= _LARGEST_COPIED:
+        return zlib.crc32(entry.read_bytes())
+    return size_of(entry)
+
+
+def size_of(entry: Path) -> int:
+    files = [Path(at, n) for at, _, names in os.walk(entry, followlinks=True) for n in names]
+    return sum(file.stat().st_size for file in files or [entry] if file.exists())
+
+
+# The two commands.
+
+
+def blend(form: Form, members: list[Answers]) -> Answers:
+    """The members' weighted vote or mean."""
+    if len(members) == 1:
+        return members[0]
+    weights = [member["weight"] for member in form["members"]]
+    blended: Answers = []
+    start = 0
+    for target in form["targets"]:
+        end = start + len(target["columns"])
+        rows = zip(*(zip(*answers[start:end]) for answers in members))
+        blended += zip(*(_blend_row(form, target, row, weights) for row in rows))
+        start = end
+    return blended
+
+
+def _blend_row(form: Form, target: Form, row: Iterable[Any], weights: list[float]) -> list[Any]:
+    if form["takes"] == "labels":
+        votes = dict.fromkeys(target["classes"], 0.0)
+        for (label,), weight in zip(row, weights):
+            votes[label] += weight
+        return [max(votes, key=lambda label: round(votes[label], 9))]
+    numbers = [list(map(float, cells)) for cells in row]
+    if form["calibrated"] and len(numbers[0]) > 1:
+        numbers = [[value / sum(each) for value in each] for each in numbers]
+    there, back = (math.log1p, math.expm1) if form["logarithmic"] else (float, float)
+    return [back(sum(w * there(v) for w, v in zip(weights, each))) for each in zip(*numbers)]
+
+
+def predict(form: Form, table: Path, newer: Path | None) -> Iterable[Iterable[Any]]:
+    """A header, and each row's id and answers."""
+    if missing := [name for name in form["side"] if not (ROOT / "data" / name).exists()]:
+        raise BadModel(f"The model reads {', '.join(missing)}. Put that in {ROOT / 'data'}.")
+    members = form["members"]
+    # A saved model mostly waits for its imports. Training may need all of the cores and memory.
+    threads = os.cpu_count() if all(member["predict"] for member in members) else 1
+    with tempfile.TemporaryDirectory() as temp, ThreadPoolExecutor(threads) as pool:
+        rows = Rows(form, table, Path(temp))
+        answers = list(pool.map(lambda each: _checked_answers(form, each, rows, newer), members))
+    columns = dict(zip(form["sample"], blend(form, answers)))
+    if rows.key:
+        columns = {rows.key: rows.keys, **columns}
+    return chain([list(columns)], zip(*columns.values()))
+
+
+def train(form: Form, source: Path | None) -> None:
+    """Train each member again, and give its probes their new answers."""
+    run = next((p for p in (ROOT.parent, Path(form["run"])) if (p / "sealed").is_dir()), ROOT)
+    given = [source] if source and source.is_dir() else []
+    sources = [*given, ROOT / "data", run / "data"]
+    tables = [source / TRAIN if given else source] if source else [run / "sealed/full" / TRAIN]
+    tables += [] if source else [ROOT / "data" / TRAIN]
+    if not (table := next((path for path in tables if path.is_file()), None)):
+        raise BadRows(f"There is no {tables[0]}. Give the training table: sh rerun.sh TRAIN.csv")
+    for member in form["members"]:
+        _train_member(form, member, table, sources)
+        probes = member["probes"]
+        if probes["rows"]:
+            probes["answers"] = list(map(list, zip(*_call(form, member, None, probes["rows"]))))
+        (HERE / "predictor.json").write_text(json.dumps(form, indent=1), encoding="utf-8")
+    if (test := run / "sealed/full" / TEST).exists() and form["has_test_rows"]:
+        form = {**form, "key": form["id"], "maps_ids": False}  # The run's tables have our ids.
+        with _writing(ROOT / SUBMISSION) as out:
+            out.writerows(predict(form, test, None))
+    print(f"Trained on {table}.", file=sys.stderr)
+
+
+def _train_member(form: Form, member: Form, table: Path, sources: list[Path]) -> None:
+    home = ROOT / member["folder"]
+    saved = [f for f in member["files"] if f.startswith("model/") and not f.endswith((".py", "/"))]
+    code = [place for place in member["files"] if place not in saved or not member["predict"]]
+    with _laid_out({**member, "files": [*code, "model/"]}, sources, {}) as work:
+        (work / "data" / TRAIN).unlink(missing_ok=True)
+        _write_training(form, member, table, work / "data" / TRAIN)
+        if not member["predict"]:  # It trains each time, so the table is all that it keeps.
+            shutil.copyfile(work / "data" / TRAIN, home / "data" / TRAIN)
+            return
+        _write_test(form, member, work / "data", None, member["probes"]["rows"])
+        _run(member, member["command"], work)
+        new = [path.relative_to(work).as_posix() for path in (work / "model").rglob("*")]
+        member["files"] = code + [f for f in new if (work / f).is_file() and f not in code]
+        for place in saved:
+            (home / place).unlink(missing_ok=True)
+        for place in member["files"]:
+            if (work / place).is_file() and not (work / place).is_symlink():
+                (home / place).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(work / place, home / place)
+
+
+def _write_training(form: Form, member: Form, table: Path, path: Path) -> None:
+    """With just the columns that the member was trained on. Rows without ids get new ones."""
+    names, fillers = member["training_header"], member["dropped"]
+    with _reading(table) as (header, rows), _writing(path) as out:
+        if missing := [name for name in names if name not in (*header, *fillers, form["id"])]:
+            raise BadRows(f"{table.name} lacks the columns {', '.join(missing)}.")
+        out.writerow(names)
+        for number, row in enumerate(rows, form["first_id"]):
+            cells = {form["id"]: number, **dict(zip(header, row)), **fillers}
+            out.writerow([cells[name] for name in names])
+
+
+def main(arguments: list[str], stdout: IO[str]) -> None:
+    parser = argparse.ArgumentParser(description="Predict with the delivered model, or train it.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    predicting = commands.add_parser("predict")
+    predicting.add_argument("table", type=Path, help="a UTF-8 CSV file, with cells as in training")
+    predicting.add_argument("--out", type=Path, help="a file for the answers, in place of stdout")
+    predicting.add_argument("--data", type=Path, help="a folder with newer side files")
+    commands.add_parser("train").add_argument("table", type=Path, nargs="?")
+    given, form = parser.parse_args(arguments), json.loads((HERE / "predictor.json").read_bytes())
     csv.field_size_limit(2**31 - 1)
-    if arguments == ["train"]:
-        ids = [row[form["id"]] for row in _read(ROOT / "data" / TEST)]
-        answers = _answers(form, ROOT / "data", ids, train=True)
-        rows = ([key, *answer] for key, answer in zip(ids, answers))
-        _write(ROOT / SUBMISSION, [form["id"], *form["sample"]], rows)
-    elif len(arguments) == 2 and arguments[0] == "predict":
-        _predict(form, Path(arguments[1]).absolute())
+    if given.command == "train":
+        train(form, given.table and given.table.absolute())
+    elif given.out:
+        if given.out.resolve() == given.table.resolve():
+            raise BadRows("--out is the table itself. Give it a new file.")
+        lines = predict(form, given.table.absolute(), given.data)
+        with _writing(given.out) as out:
+            out.writerows(lines)
     else:
-        raise Unusable("Give one CSV file to predict.")
+        lines = predict(form, given.table.absolute(), given.data)
+        csv.writer(stdout, lineterminator="\n").writerows(lines)
 
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1:])
-    except (Unusable, OSError, UnicodeError) as error:
-        sys.exit(str(error))
+        with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as stdout:
+            main(sys.argv[1:], stdout)
+    except BrokenPipeError:  # As after `| head`.
+        pass
+    except (BadRows, BadModel, OSError, UnicodeError, csv.Error) as error:
+        print("".join(c if c.isprintable() else "?" for c in str(error)), file=sys.stderr)
+        sys.exit(1 if isinstance(error, BadModel) else 2)

@@ -15,7 +15,10 @@ from socratic.agents.run import Run
 from socratic.experiments.scorers.score_command import ScoringFailed, run_score_command
 from socratic.experiments.stored_code import Recipe
 from socratic.run.folder import remove, write_whole
-from socratic.run.state import Edit, Experiment
+from socratic.run.state import Edit, Evidence, Experiment
+from socratic.tools.sandbox import process
+from socratic.tools.sandbox.jobs import Tick
+from socratic.tools.sandbox.output import Outcome
 from socratic.tools.sandbox.workspace import is_plain_file
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w)")
@@ -29,7 +32,7 @@ class Measurement:
     claimed: float | None = None
     within_noise: bool | None = None
     reproduced: bool | None = None
-    reproduction_fault: str | None = None
+    evidence: Evidence | None = None
     edit: Edit | None = None
     holdout: dict[str, Any] = field(default_factory=dict)  # Never enters the state.
 
@@ -43,17 +46,24 @@ class Scorer(ABC):
     def begin(self) -> None:  # noqa: B027
         """Measure whatever must be known before a model is called, or raise `InputError`."""
 
+    def run_experiment(self, recipe: Recipe, tick: Tick) -> Outcome:
+        """Run an experiment's command, on the long time limit."""
+        log, seconds = self.run.folder.record(recipe["id"]) / "log.txt", self.time_limit()
+        command = recipe["command"]
+        return process.run(self.run.sandbox, command, seconds, log, always_log=True, tick=tick)
+
+    def predict(self, recipe: Recipe, outcome: Outcome) -> Outcome:
+        """Run what comes between the command and the score. Return the outcome of both."""
+        return outcome
+
     @abstractmethod
     def score(self, number: int, best: Experiment | None) -> Measurement:
         """The scores of the workspace, or `ScoringFailed`. `best` is the best experiment before."""
 
     def measure(self, number: int, best: Experiment | None) -> Measurement:
-        """Score an experiment that ran to its end, and seal its predictions and holdout score."""
-        sealed = self.run.folder.sealed_record(number)
-        remove(sealed)
-        sealed.mkdir(parents=True)
+        """Score an experiment that ran to its end, and seal its predictions."""
         try:
-            self._take_submission(self.run.folder.measured(number))
+            self.take_submission(number)
             found = self.score(number, best)
         except ScoringFailed as fault:
             return Measurement(fault=str(fault), claimed=self.claimed())
@@ -61,9 +71,8 @@ class Scorer(ABC):
             try:
                 found.holdout = {"holdout": self.run_command(command)}
             except ScoringFailed as fault:
-                found.holdout = {}
                 self.log.warn(f"Experiment {number} has no holdout score. {fault}")
-        write_whole(sealed / "holdout.json", json.dumps(found.holdout))
+            write_whole(self.run.folder.holdout(number), json.dumps(found.holdout))
         found.claimed = self.claimed()
         return found
 
@@ -71,13 +80,16 @@ class Scorer(ABC):
         """Say whether a score is within noise of the best, which may change while a worker runs."""
         found.within_noise = None
 
-    def reproduce(self, recipe: Recipe, found: Measurement, best: Experiment | None) -> Measurement:
-        """The measurement, with whether the experiment's record alone gives it again."""
+    def check(self, recipe: Recipe, found: Measurement, best: Experiment | None) -> Measurement:
+        """The measurement, after whatever a new best must pass."""
         return found
 
-    def claimed(self) -> float | None:
+    def time_limit(self, least: float = 0.01) -> float:
+        return min(self.run.settings.experiment_timeout, max(self.budget.seconds_left(), least))
+
+    def claimed(self, folder: Path | None = None) -> float | None:
         """The one number in `score.txt`. A label beside it does no harm."""
-        path = self.run.folder.workspace / "score.txt"
+        path = (folder or self.run.folder.workspace) / "score.txt"
         if not is_plain_file(path) or path.stat().st_size > 1000:
             return None
         numbers = list(map(float, _NUMBER.findall(path.read_text("utf-8", errors="replace"))))
@@ -86,17 +98,23 @@ class Scorer(ABC):
     def run_command(self, command: str) -> float:
         return run_score_command(self.run, command, self.budget.seconds_left(), self.log.warn)
 
-    def _take_submission(self, copy: Path) -> None:
+    def take_submission(self, number: int) -> None:
+        """Seal the workspace's submission, in place of all that an earlier attempt sealed."""
+        folder = self.run.folder
+        remove(folder.sealed_record(number))
+        folder.sealed_record(number).mkdir(parents=True)
+        if is_plain_file(written := folder.workspace / "submission.csv"):
+            shutil.copyfile(written, folder.measured(number))
+        if self.run.task.has_sample:
+            self.require_submission(number, "command")
+
+    def require_submission(self, number: int, writer: str) -> None:
         from socratic.tasks.scoring import score as scoring
 
-        if is_plain_file(written := self.run.folder.workspace / "submission.csv"):
-            shutil.copyfile(written, copy)
-        if not self.run.task.has_sample:
-            return
-        if not copy.exists():
+        if not (copy := self.run.folder.measured(number)).exists():
             raise ScoringFailed(
-                "The command wrote no submission.csv. It must write one itself, as a plain file "
-                "in the workspace; one from before it started does not count."
+                f"The {writer} wrote no submission.csv. It must write one itself, as a plain file "
+                "in its folder; one from before it started does not count."
             )
         try:
             scoring.check(self.run.folder, copy)

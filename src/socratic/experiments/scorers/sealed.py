@@ -1,30 +1,82 @@
-"""Scores measured on sealed rows, whose labels no agent can read."""
+"""Scores measured on sealed rows, which never enter the workspace.
 
+`command` fits in the workspace. `predict` then runs in a fresh folder with the rows to score, and
+its answers are scored. A `command` that comes alone runs only in the fresh folder.
+"""
+
+import shutil
 from dataclasses import replace
+from functools import partial
 
-from socratic.experiments.delivery import checks
-from socratic.experiments.delivery.fresh_run import FreshRun, OutOfTime, RunFailed
+from socratic.experiments import stored_code
+from socratic.experiments.evidence import Copies, measure_evidence
+from socratic.experiments.fresh import Ran
+from socratic.experiments.program import (
+    SUBMISSION,
+    OutOfTime,
+    Program,
+    ProgramFailed,
+    rows_to_score,
+)
+from socratic.experiments.row_check import Batch, check_scored
 from socratic.experiments.scorers.scorer import Measurement, Scorer
 from socratic.experiments.stored_code import Recipe
 from socratic.run.deadline import Stopped
+from socratic.run.folder import remove, write_whole
+from socratic.run.prompts import prompt
 from socratic.run.state import Experiment
 from socratic.tasks.scoring import score as scoring
 from socratic.tasks.scoring.metrics import gain
+from socratic.tasks.sealing import user_format
+from socratic.tools.sandbox.jobs import Tick
+from socratic.tools.sandbox.output import Outcome
+from socratic.tools.sandbox.workspace import clear_place, is_plain_file
+
+_LEAST_SECONDS = 30.0  # To predict, for a model whose fit ended just inside the budget.
 
 
 class SealedScorer(Scorer):
-    def score(self, number: int, best: Experiment | None) -> Measurement:
-        folder = self.run.folder
-        submission = folder.measured(number)
-        validation = scoring.score(folder, submission, "validation")
-        if warning := scoring.too_good(folder, validation):
-            self.log.warn(f"Experiment {number}: {warning}")
-        holdout, *interval = scoring.score(folder, submission, "holdout")
-        found = Measurement(
-            validation=validation.value,
-            interval=[validation.low, validation.high],
-            holdout={"holdout": holdout, "holdout_interval": interval},
+    def run_experiment(self, recipe: Recipe, tick: Tick) -> Outcome:
+        folder, number = self.run.folder, recipe["id"]
+        remove(folder.sealed_record(number))
+        if recipe["predict"]:
+            return super().run_experiment(recipe, tick)
+        program = Program.scored(self.run, recipe, self.time_limit)
+        log = folder.record(number) / "log.txt"
+        with program.running(rows_to_score(folder), log=log, tick=tick) as ran:
+            self._seal_answers(number, ran)
+            if (claimed := self.claimed(ran.folder)) is not None:
+                clear_place(folder.workspace, "score.txt").write_text(f"{claimed!r}\n")
+            return ran.outcome
+
+    def predict(self, recipe: Recipe, outcome: Outcome) -> Outcome:
+        if not recipe["predict"]:
+            return outcome
+        folder, number = self.run.folder, recipe["id"]
+        stored_code.take_fitted(folder, stored_code.fitted_snapshot(number), folder.workspace)
+        program = Program.scored(self.run, recipe, partial(self.time_limit, _LEAST_SECONDS))
+        heading = f"[predict: {recipe['predict']}]\n"
+        with program.running(rows_to_score(folder)) as ran:
+            self._seal_answers(number, ran)
+            with (folder.record(number) / "log.txt").open("ab") as log:
+                log.write(b"\n" + heading.encode(errors="replace") + ran.log.read_bytes())
+        output = ran.outcome.output and f"\n{heading}{ran.outcome.output}"
+        return replace(
+            ran.outcome,
+            output=outcome.output + output,
+            seconds=outcome.seconds + ran.outcome.seconds,
+            overflowed=outcome.overflowed or ran.outcome.overflowed,
         )
+
+    def take_submission(self, number: int) -> None:
+        self.require_submission(number, "program")
+        if self.run.settings.holdout_command and self.run.task.has_test_rows:
+            # That command grades the workspace's submission, which may hold no sealed row.
+            path = clear_place(self.run.folder.workspace, SUBMISSION)
+            user_format.write_test_answers(self.run.folder, self.run.folder.measured(number), path)
+
+    def score(self, number: int, best: Experiment | None) -> Measurement:
+        found = score_on_validation(self, number)
         self.compare(found, number, best)
         return found
 
@@ -34,25 +86,43 @@ class SealedScorer(Scorer):
             ours, rival = folder.measured(number), folder.measured(best["id"])
             found.within_noise = scoring.within_noise(folder, ours, rival)
 
-    def reproduce(self, recipe: Recipe, found: Measurement, best: Experiment | None) -> Measurement:
-        run, left = self.run, self.budget.seconds_left()
-        if found.validation is None:
-            return found
-        # While the best does not reproduce, any experiment may be the one that mends it.
+    def check(self, recipe: Recipe, found: Measurement, best: Experiment | None) -> Measurement:
+        """A would-be best must pass the row check. Its evidence is measured then too."""
         to_beat = best["validation"] if best and best.get("reproduced") is not False else None
-        is_wanted = to_beat is None or gain(run.task, found.validation, to_beat) > 0
-        if not is_wanted or recipe["duration"] > left / 10:
+        if found.validation is None or (
+            to_beat is not None and gain(self.run.task, found.validation, to_beat) <= 0
+        ):
             return found
-        home = run.folder.own_sealed / f"trial-{recipe['id']:03d}"
+        batch = Batch.scored(self.run, recipe, partial(self.time_limit, _LEAST_SECONDS))
+        if batch.program.is_slow and recipe["duration"] > self.budget.seconds_left() / 10:
+            return found  # It is checked if it comes to be delivered.
         try:
-            fault = checks.reproduce(FreshRun(run, recipe, home, left / 5))
+            copies = Copies(batch, uses_other_rows=check_scored(batch))
+            found = replace(found, reproduced=True)
+            if not batch.program.is_slow:
+                found.evidence = measure_evidence(copies)
         except Stopped:
-            return found
-        except RunFailed as failed:
-            if isinstance(failed, OutOfTime) and left / 5 < 2 * run.settings.experiment_timeout:
+            pass
+        except ProgramFailed as failed:
+            if isinstance(failed, OutOfTime) and self.budget.seconds_left() <= 0:
                 return found  # The run's time was short, which is no fault of the code's.
-            return replace(found, reproduced=False, reproduction_fault=self.log.redact(str(failed)))
-        return replace(found, reproduced=True, reproduction_fault=fault and self.log.redact(fault))
+            fault = prompt("row_check", fault=self.log.redact(str(failed)))
+            return Measurement(fault=fault, claimed=found.claimed, reproduced=False)
+        return found
+
+    def _seal_answers(self, number: int, ran: Ran) -> None:
+        folder = self.run.folder
+        write_whole(folder.predict_seconds(number), str(ran.outcome.seconds))
+        if is_plain_file(ran.folder / SUBMISSION):
+            shutil.copyfile(ran.folder / SUBMISSION, folder.measured(number))
+
+
+def score_on_validation(scorer: Scorer, number: int) -> Measurement:
+    folder = scorer.run.folder
+    validation = scoring.score(folder, folder.measured(number), "validation")
+    if warning := scoring.too_good(folder, validation):
+        scorer.log.warn(f"Experiment {number}: {warning}")
+    return Measurement(validation=validation.value, interval=[validation.low, validation.high])
 
 
 SCORER = SealedScorer

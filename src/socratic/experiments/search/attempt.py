@@ -20,7 +20,7 @@ from socratic.run.prompts import notice, prompt
 from socratic.run.result import deciding_score, nearest_scored, parents_of
 from socratic.run.state import Attempt, Experiment, ResearchState, Update
 from socratic.run.transcript import Event, read_events
-from socratic.tools.sandbox import disk, kernel, process
+from socratic.tools.sandbox import kernel, process
 
 Command = Callable[[Tick], Any]  # Runs, and returns its outcome as JSON.
 
@@ -93,30 +93,21 @@ def run_attempt(
 
     `recorded` is asked only after the command, as other workers may have finished by then.
     """
-    run, budget, number, args = scorer.run, scorer.budget, attempt["id"], attempt["args"]
-    folder, began = run.folder, budget.seconds
-
-    def command(tick: Tick) -> dict[str, Any]:
-        timeout = max(min(run.settings.experiment_timeout, budget.seconds_left()), 0.01)
-        log = folder.record(number) / "log.txt"
-        ran = process.run(run.sandbox, args["command"], timeout, log, always_log=True, tick=tick)
-        return asdict(ran)
-
-    written = (folder.scratch, folder.trial, folder.record(number), folder.sealed_record(number))
-    try:
-        # Paused, the Python kernel cannot swap a file between its check and its reading.
-        with disk.reclaiming(folder.workspace, *written), kernel.paused(run.sandbox):
-            outcome = process.Outcome(**once(command))
-            if outcome.ending():
-                return Ending(outcome, Measurement(fault=outcome.ending()))
-            rival, predict = rival_of(attempt, run, recorded()), args.get("predict", "").strip()
-            recipe = Recipe(
-                id=number, command=args["command"], predict=predict, duration=outcome.seconds
-            )
-            found = scorer.reproduce(recipe, scorer.measure(number, rival), rival)
-            return Ending(outcome, found, rival["id"] if rival else None)
-    except disk.DiskFilled as filled:
-        return Ending.cut_off(str(filled), budget.seconds - began)
+    run, number, args = scorer.run, attempt["id"], attempt["args"]
+    predict = args.get("predict", "").strip()
+    recipe = Recipe(id=number, command=args["command"], predict=predict, duration=0)
+    # Paused, the Python kernel cannot swap a file between its check and its reading.
+    with kernel.paused(run.sandbox):
+        outcome = process.Outcome(**once(lambda tick: asdict(scorer.run_experiment(recipe, tick))))
+        if outcome.ending():
+            return Ending(outcome, Measurement(fault=outcome.ending()))
+        outcome = scorer.predict(recipe, outcome)
+        if outcome.ending():
+            fault = f"Its `predict` command failed. {outcome.ending()}"
+            return Ending(outcome, Measurement(fault=fault))
+        rival, recipe["duration"] = rival_of(attempt, run, recorded()), outcome.seconds
+        found = scorer.check(recipe, scorer.measure(number, rival), rival)
+    return Ending(outcome, found, rival["id"] if rival else None)
 
 
 def record_result(
@@ -165,7 +156,10 @@ def _experiment(attempt: Attempt, ending: Ending) -> Experiment:
         "fault": found.fault,
         "predict": attempt["args"].get("predict", "").strip(),
         "reproduced": found.reproduced,
-        "reproduction_fault": found.reproduction_fault,
         "parents": attempt["parents"],
     }
-    return result | {"edit": found.edit} if found.edit else result
+    if found.edit:
+        result["edit"] = found.edit
+    if found.evidence:
+        result["evidence"] = found.evidence
+    return result

@@ -108,8 +108,8 @@ def read_times(cells: list[str], name: str) -> Array:
     return np.fromiter(map(seconds.__getitem__, cells), float)
 
 
-def time_after(cells: list[str]) -> str:
-    """The time that follows the latest of a `--time` column, written as its cells are."""
+def times_after(cells: list[str], count: int) -> list[str]:
+    """The times that follow the latest of a `--time` column, written as its cells are."""
     distinct = list(dict.fromkeys(cells))
     distinct = [distinct[place] for place in read_times(distinct, "").argsort()]
     before, last = distinct[-2:] if distinct[1:] else distinct * 2
@@ -120,16 +120,18 @@ def time_after(cells: list[str]) -> str:
         start, end = (style.in_zone(read_date(cell, order)) for cell in (before, last))
     elif _are_plain_numbers(distinct):
         first, second = to_numbers([before, last]).tolist()
-        return f"{second + (second - first or 1):.15g}"
+        return [f"{second + (n + 1) * (second - first or 1):.15g}" for n in range(count)]
     else:
         order = possible_orders(distinct)[0]
         start, end = read_date(before, order), read_date(last, order)
     from dateutil.relativedelta import relativedelta
 
-    moment = end + (relativedelta(end, start) or timedelta(1))
+    step = relativedelta(end, start) or relativedelta(days=1)
     if start.month != end.month and (start + timedelta(1)).day == (end + timedelta(1)).day == 1:
-        moment += relativedelta(day=31)  # Each time is the last day of a month.
-    return _write(moment, form) if style else str(moment)
+        # Each time is the last day of a month.
+        step = relativedelta(months=12 * (end.year - start.year) + end.month - start.month, day=31)
+    moments = (end + step * (n + 1) for n in range(count))
+    return [_write(moment, form) if style else str(moment) for moment in moments]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ class Score(NamedTuple):
 
 def check(folder: RunFolder, path: Path) -> None:
     """Raise `InvalidSubmission` unless a submission fits the sample and can be scored."""
-    task, sample = Task.load(folder), read_clean(folder.data / SAMPLE)
+    task = Task.load(folder)
+    sample = read_clean((folder.rows if task.labelled else folder.data) / SAMPLE)
     if not task.labelled:
         submission.check_cells(submission.read_submission(path, sample), sample)
         return

@@ -51,7 +51,7 @@ class SealedRows:
 
     @cached_property
     def sample(self) -> Table:
-        return read_clean(self.folder.data / SAMPLE)
+        return read_clean(self.folder.rows / SAMPLE)
 
     def guesses(self, submission: Path) -> Guesses:
         """A submission's predictions for these rows."""
@@ -74,7 +74,7 @@ class SealedRows:
 
     def constant_answers(self) -> Guesses:
         """The sample's guesses."""
-        return self.guesses(self.folder.data / SAMPLE)
+        return self.guesses(self.folder.rows / SAMPLE)
 
     def right_answers(self, like: Guesses | None = None) -> Guesses:
         """Guesses that predict the truth. A probability is as high as the highest in `like`."""

@@ -9,17 +9,23 @@ from socratic.tasks.scoring.metrics import Metric
 from socratic.tasks.sealing.file_columns import RowFiles
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.messages import split_warnings
-from socratic.tasks.sealing.split import HOLDOUT, TRAINING, VALIDATION
+from socratic.tasks.sealing.split import TRAINING, VALIDATION
 from socratic.tasks.sealing.write_tables import training_rows
-from socratic.tasks.task import Target
+from socratic.tasks.task import Scoring, Target
 
 _PROFILED_ROWS = 5000
 
 
-def rows_section(task: Labelled, row_files: RowFiles) -> str:
+def rows_section(task: Labelled, row_files: RowFiles, scoring: Scoring) -> str:
+    if scoring == "reported":
+        test = "the rows to predict, shuffled"
+    elif task.test:
+        test = "the user's rows to predict"
+    else:
+        test = "some of them without their labels, only to show the form of new rows"
     lines = [
         f"Predict {some(task.roles.targets, 30)}. data/train.csv has the labelled rows, and "
-        "data/test.csv the rows to predict, shuffled."
+        f"data/test.csv {test}."
     ]
     if task.ids.origin != "own":
         lines.append(f"The ids in {task.ids.name!r} are random and mean nothing.")
@@ -37,13 +43,12 @@ def rows_section(task: Labelled, row_files: RowFiles) -> str:
         lines.append(f"{some(blank)} is a class, though pandas may read it as a missing value.")
     if len(task.rows(UNLABELLED)):
         lines.append("data/unlabelled.csv has more rows without a label. They are not scored.")
-    if task.test:
-        lines.append(
-            "At the end the best command is run again with more training rows and other test rows, "
-            "in a new folder that holds only your source files. So let it train and predict from "
-            "scratch, use relative paths, make the folders that it writes to, and assume no number "
-            "of rows."
-        )
+    lines.append(
+        "At the end the delivered code's command is run once more, on all "
+        f"{len(task.train) - len(task.rows(UNLABELLED)):,} labelled rows, in a new folder that "
+        "holds only your source files. So let it train from scratch, use relative paths, and "
+        "assume no number of rows."
+    )
     return "## Rows\n\n" + " ".join(lines)
 
 
@@ -74,13 +79,13 @@ def columns_section(task: Labelled) -> str:
     return brief.columns_section(Table("", names, list(packed)), heading, task.roles.targets)
 
 
-def submission_section(task: Labelled) -> str:
-    rows = len(task.rows(VALIDATION, HOLDOUT)) + len(task.test_rows)
+def submission_section(task: Labelled, scoring: Scoring) -> str:
+    writer = "Each experiment" if scoring == "reported" else "An experiment's `predict` command"
     lines = [f"- `{task.ids.name}`: the row's id, as in data/test.csv."]
     lines += [f"- {_prediction(target, task.metric)}." for target in task.targets]
     return (
-        "## Submission\n\nEach experiment must write submission.csv in the workspace, with a "
-        f"header and one row for each of the {rows:,} rows of data/test.csv, in any order. "
+        f"## Submission\n\n{writer} must write submission.csv in the current folder, with a "
+        "header and one row for each row of data/test.csv, in any order. "
         "data/sample_submission.csv is a valid one. Its columns are:\n\n" + "\n".join(lines)
     )
 

@@ -277,7 +277,7 @@ def _seal_again(folder: RunFolder, task: Task, split_by: SplitBy) -> Task:
     labelled = _split_again(folder, split_by)
     for path in (*_own_tables(folder), *(folder.sealed / f"{part}.npz" for part in PARTS)):
         _save_original(folder, path)
-    write_tables(labelled, folder)
+    write_tables(labelled, folder, task.scoring)
     text = brief.with_section(task.brief, brief_sections.split_section(labelled))
     text = brief.with_section(text, brief_sections.columns_section(labelled))
     return replace(task, brief=text, split=labelled.split)

@@ -50,7 +50,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     require_disk_space(folder.data, size, "Copying the rows' files under new names")
 
     clear_data(folder)
-    write_tables(task, folder)
+    write_tables(task, folder, settings.scoring)
     write_unshown(task, folder)
     labelled = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
     inputs = [*filter(None, [task.roles.id]), *task.features]
@@ -66,12 +66,12 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     shared = [*filter(None, (each.for_agents for each in cautions)), *files.for_agents]
     cautions += messages.split_warnings(task)
     sections = [
-        brief_sections.rows_section(task, row_files),
+        brief_sections.rows_section(task, row_files, settings.scoring),
         brief_sections.split_section(task),
         brief_sections.warnings_section(shared),
         brief_sections.columns_section(task),
         brief.scoring_section(settings.scoring, task.metric, maximize, code),
-        brief_sections.submission_section(task),
+        brief_sections.submission_section(task, settings.scoring),
     ]
     return Task(
         scoring=settings.scoring,

@@ -18,16 +18,13 @@ Source = tuple[int, int | str | None]
 
 def deliver(folder: RunFolder, path: Path) -> None:
     """Write the run's submission.csv from an experiment's or the refit's."""
-    task, sample = Task.load(folder), submission.read_clean(folder.data / SAMPLE)
+    task = Task.load(folder)
     if not task.labelled:
         # Some graders pair rows by position, so the sample's order matters.
-        table = submission.read_submission(path, sample)
+        table = submission.read_submission(path, submission.read_clean(folder.data / SAMPLE))
         write_csv(folder.submission, table.names, table.packed)
         return
-    try:
-        table = submission.read_submission(path, submission.read_clean(folder.full_data / SAMPLE))
-    except submission.InvalidSubmission:  # An experiment's has the sealed rows too.
-        table = submission.read_submission(path, sample)
+    table = _test_answers(folder, path)
     form = json.loads((folder.sealed / "delivery.json").read_bytes())
     places = {key.strip(): row for row, key in enumerate(table.column(table.names[0]))}
     table = table.take(places[key.strip()] for key in form["ids"])
@@ -39,6 +36,22 @@ def deliver(folder: RunFolder, path: Path) -> None:
             index, which = source
             columns[name] = _column(table, task.targets[index], guesses[index], which)
     submission.write_columns(folder.submission, columns)
+
+
+def write_test_answers(folder: RunFolder, path: Path, out: Path) -> None:
+    """Copy a submission's rows for the user's test rows, with our ids and columns."""
+    table = _test_answers(folder, path)
+    write_csv(out, table.names, table.packed)
+
+
+def _test_answers(folder: RunFolder, path: Path) -> Table:
+    sample = submission.read_clean(folder.full_data / SAMPLE)
+    try:
+        return submission.read_submission(path, sample)
+    except submission.InvalidSubmission:  # An experiment's has the sealed rows too.
+        table = submission.read_submission(path, submission.read_clean(folder.rows / SAMPLE))
+    places = {key: row for row, key in enumerate(table.column(table.names[0]))}
+    return table.take(places[key] for key in sample.column(sample.names[0]))
 
 
 def plan_delivery(

@@ -9,12 +9,14 @@ from socratic.run.folder import RunFolder
 from socratic.tasks.reading.table import Table, pack, some, write_csv
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.scoring.sealed_rows import Part, seal
+from socratic.tasks.scoring.submission import read_clean
+from socratic.tasks.sealing import stand_in
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.labels import Labels
 from socratic.tasks.sealing.roles import is_id_like, is_unique
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, UNUSED, VALIDATION
 from socratic.tasks.sealing.user_format import own_sources, plan_delivery, sample_sources
-from socratic.tasks.task import SAMPLE, TEST, TRAIN
+from socratic.tasks.task import SAMPLE, TEST, TRAIN, Scoring
 
 UNLABELLED_ROWS = "unlabelled.csv"
 UNSHOWN = "unshown.csv"  # The labelled rows' weights and groups, where agents lack those columns.
@@ -23,12 +25,17 @@ _PARTS: dict[Part, int] = {"validation": VALIDATION, "holdout": HOLDOUT}
 _HeaderAndRows = tuple[list[str], Iterable[bytes]]
 
 
-def write_tables(task: Labelled, folder: RunFolder) -> None:
+def write_tables(task: Labelled, folder: RunFolder, scoring: Scoring) -> None:
     random = task.secret_random("order")
     mixed = random.permutation(np.concatenate([task.rows(VALIDATION, HOLDOUT), task.test_rows]))
     _write_test(task, folder.rows, mixed)
     write_csv(folder.data / TRAIN, *training_rows(task, task.rows(TRAINING)))
-    _write_test(task, folder.data, mixed)
+    if scoring == "reported":  # Such experiments predict in the workspace.
+        _write_test(task, folder.data, mixed)
+    elif task.test:
+        _write_test(task, folder.data, task.test_rows)
+    else:
+        _write_stand_in(task, folder)
     if len(unlabelled := task.rows(UNLABELLED)):
         write_csv(folder.data / UNLABELLED_ROWS, *_test_rows(task, random.permutation(unlabelled)))
         (folder.data / UNLABELLED_ROWS).chmod(0o444)
@@ -123,6 +130,14 @@ def _write_test(task: Labelled, data: Path, test: Array) -> None:
     guess = [cell for each in task.labels for cell in _constant(task, each)]
     columns = [column for target in task.targets for column in target.columns]
     write_csv(data / SAMPLE, *_with_ids_first(task, test, columns, [pack(guess)] * len(test)))
+
+
+def _write_stand_in(task: Labelled, folder: RunFolder) -> None:
+    time = task.split.time if task.split.time in task.features else None
+    rows = task.secret_random("stand-in").permutation(task.rows(TRAINING))
+    names, packed = _test_rows(task, rows if time else rows[: stand_in.MOST_ROWS])
+    shown = stand_in.stand_in_for_test(Table(TEST, names, list(packed)), time)
+    stand_in.write_test(folder.data, shown, read_clean(folder.rows / SAMPLE, most=1))
 
 
 def training_rows(task: Labelled, rows: Array) -> _HeaderAndRows:

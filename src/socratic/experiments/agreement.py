@@ -1,8 +1,4 @@
-"""Whether new predictions could come from the model that was measured.
-
-Another seed or more training rows move a prediction by about the model's own error, at most. A
-placeholder, or a cache that is read by position, moves it further or loses its tie to the row.
-"""
+"""Comparing two sets of predictions, in units of the error that the model was measured to have."""
 
 import math
 from collections.abc import Sequence
@@ -15,8 +11,11 @@ from socratic.tasks.scoring.metrics import Array, metric_of
 from socratic.tasks.scoring.sealed_rows import Part, SealedRows
 from socratic.tasks.scoring.submission import Guesses, read_guesses
 
+# A refit may lie this many errors from the scored model. On a trend, later rows rightly move it.
+_REFIT_ERRORS = 3
 _OUTLYING = 0.05  # The share of rows that may differ by any amount.
-_FEW = 4  # So many rows may change by chance, even if they are all that predict a rare class.
+# Let 4 labels differ between two fits. With a rare class, those 4 may be all of its predictions.
+_FEW = 4
 
 
 class Agreement:
@@ -25,56 +24,41 @@ class Agreement:
     def __init__(self, folder: RunFolder, measured: Path, parts: Sequence[Part]) -> None:
         sealed = [SealedRows.load(folder, part) for part in parts]
         self._task = sealed[0].task
-        self._measured = read_guesses(measured, sealed[0].sample, self._task)
-        truths = [(rows.places, self._columns(rows.truths)) for rows in sealed]
-        self._errors, self._skills = [], []  # For each target, on the part where it did worse.
-        for index, guess in enumerate(self._columns(self._measured)):
+        self.measured = read_guesses(measured, sealed[0].sample, self._task)
+        truths = [(rows.places, self.as_numbers(rows.truths)) for rows in sealed]
+        # For each target, on the part where it did worse: the mean distance from the truth, and
+        # the correlation with it.
+        self.errors: list[float] = []
+        self._skills: list[float] = []
+        for index, guess in enumerate(self.as_numbers(self.measured)):
             known = [(guess[places], truth[index]) for places, truth in truths]
             error = max(_distances(*pair).mean() for pair in known)
             # A model that made no error on n rows may still make one in n.
-            unseen = _distances(guess, guess.mean(axis=0)).mean() / len(sealed[0].places)
-            self._errors.append(error + unseen + 1e-9 * np.abs(guess).max())
+            unseen = _distances(guess, guess.mean(axis=0)).mean() / min(len(known[0][0]), 10_000)
+            self.errors.append(float(error + unseen + 1e-9 * np.abs(guess).max()))
             self._skills.append(max(min(_correlation(*pair) for pair in known), 0))
 
-    def measured_at(self, places: list[int]) -> Guesses:
-        """The measured predictions for these rows of the sample."""
-        return [guess[places] for guess in self._measured]
+    def distances(self, one: Guesses, other: Guesses) -> Array:
+        """How far apart two predictions are, with a row for each row and a column a target."""
+        pairs = zip(self.as_numbers(one), self.as_numbers(other), strict=True)
+        return np.column_stack([_distances(*pair) for pair in pairs])
 
-    def fault(self, expected: Guesses, found: Guesses, errors: float) -> str | None:
-        """How two sets of predictions differ, if by more than so many times the measured error."""
-        old, new = self._columns(expected), self._columns(found)
+    def refit_fault(self, scored: Guesses, refitted: Guesses) -> str | None:
+        """How a refit's predictions disagree grossly with the scored model's, if they do.
+
+        Another seed or more training rows move a prediction by about the model's own error. A
+        placeholder moves it further, or loses its tie to the row.
+        """
+        old, new = self.as_numbers(scored), self.as_numbers(refitted)
         for index, target in enumerate(self._task.targets):
-            error = self._errors[index]
+            error = self.errors[index]
             if metric_of(self._task).takes == "labels":
                 error += 1 / len(old[index])  # Among few rows, one changed label says nothing.
-            if fault := _compare(old[index], new[index], error, errors, self._skills[index]):
+            if fault := _compare(old[index], new[index], error, self._skills[index]):
                 return f"Its predictions of {target.name!r} {fault}."
         return None
 
-    def least_typical(self, guesses: Guesses) -> int:
-        """The row to try alone. Code that scales or encodes by the rows it is given loses most."""
-        guess = self._columns(guesses)[0]
-        return int(_distances(guess, guess.mean(axis=0)).argmax())
-
-    def single_row_fault(
-        self, trained: Guesses, together: Guesses, row: int, alone: Guesses
-    ) -> str | None:
-        """Whether a saved model predicts a row `alone` otherwise than `together` with others.
-
-        It may move twice as far as any row did since the model was `trained`, which shows how
-        random its predictions are, and a tenth of the measured error more.
-        """
-        first, second, third = map(self._columns, (trained, together, alone))
-        for index, target in enumerate(self._task.targets):
-            allowed = 2 * _distances(first[index], second[index]).max() + self._errors[index] / 10
-            if _distances(second[index][row], third[index])[0] > allowed:
-                return (
-                    f"Its prediction of {target.name!r} is not what that row got among others. "
-                    "Save every encoding and scale with the model."
-                )
-        return None
-
-    def _columns(self, guesses: Guesses) -> list[Array]:
+    def as_numbers(self, guesses: Guesses) -> list[Array]:
         """For each target, one column for a number, and one a class for labels or probabilities."""
         metric, columns = metric_of(self._task), []
         for target, values in zip(self._task.targets, guesses, strict=True):
@@ -87,13 +71,18 @@ class Agreement:
         return columns
 
 
-def _compare(old: Array, new: Array, error: float, errors: float, skill: float) -> str | None:
+def at(guesses: Guesses, places: Sequence[int] | Array | slice) -> Guesses:
+    """The predictions for some of the rows."""
+    return [guess[places] for guess in guesses]
+
+
+def _compare(old: Array, new: Array, error: float, skill: float) -> str | None:
     distances = np.sort(_distances(old, new))
     kept = math.ceil(len(old) * (1 - _OUTLYING) - 0.5)
     distance = distances[:kept].mean()
     if len(np.unique(new, axis=0)) == 1 and len(np.unique(old, axis=0)) > max(old.shape[1], 2):
         return "are the same for every row, and the measured ones were not"
-    if distance > errors * error:
+    if distance > _REFIT_ERRORS * error:
         return (
             f"lie {distance:.3g} from the measured ones on average, "
             f"where the measured model's own error is {error:.3g}"

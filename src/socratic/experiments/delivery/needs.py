@@ -1,0 +1,162 @@
+"""Which columns and side files a program reads, found by taking them away.
+
+`best/` holds only those side files, and asks only for those columns.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from socratic.agents.run import Run
+from socratic.experiments.evidence import Copies
+from socratic.experiments.program import ProgramFailed, side_files
+from socratic.experiments.row_check import Batch
+from socratic.experiments.stored_code import recipe_of
+from socratic.run.folder import RunFolder
+from socratic.run.state import Experiment
+from socratic.tasks.reading.table import Table
+from socratic.tasks.sealing.file_columns import FileIndex
+
+_TRIES = 4
+_FEWEST_OTHER_CELLS = (
+    5  # With fewer cells unlike the filler, a column has not been put to the test.
+)
+_ROWS_TO_BLAME = 20
+_MOST_SIDE_TRIALS = 10
+_MOST_ROWS_WITH_FILES = 50
+
+
+def survives_drop(run: Run, experiment: Experiment) -> bool:
+    """Whether an experiment's answers are as they were scored, now that columns are dropped."""
+    batch = Batch.scored(run, recipe_of(experiment), lambda: run.settings.experiment_timeout)
+    try:
+        found = batch.program.predict(batch.rows)
+        if not batch.changed(batch.guesses, found).any():
+            return True
+        # A program that trains each time may differ by its seed alone.
+        noise = batch.agreement.distances(found, batch.program.predict(batch.rows)).mean()
+        return bool(batch.agreement.distances(batch.guesses, found).mean() <= 1.5 * noise)
+    except ProgramFailed:
+        return False
+
+
+def unread_columns(batch: Batch, candidates: list[str], *, uses_other_rows: bool) -> list[str]:
+    """Those of the candidates that can hold a filler, in every row, and change no answer."""
+    unread = _put_to_the_test(batch, [name for name in candidates if name in batch.rows.names])
+    try:
+        for _ in range(_TRIES):
+            if not unread:
+                break
+            found = batch.program.predict(filled(batch, batch.rows, unread))
+            changed = np.flatnonzero(batch.changed(batch.guesses, found))[:_ROWS_TO_BLAME]
+            if not len(changed):
+                return unread
+            copies = [filled(batch, batch.rows.take(changed), [name]) for name in unread]
+            before, *after = Copies(batch, uses_other_rows=uses_other_rows).predict(changed, copies)
+            harmless = [not batch.changed(before, each).any() for each in after]
+            if all(harmless):
+                break
+            unread = [name for name, keep in zip(unread, harmless, strict=True) if keep]
+    except ProgramFailed:
+        pass
+    return []
+
+
+def filled(batch: Batch, rows: Table, names: Iterable[str]) -> Table:
+    """A copy of the rows, with the program's filler in each cell of these columns."""
+    fillers = batch.program.columns["fillers"]
+    changes = [(rows.names.index(name), fillers[name].encode()) for name in names]
+
+    def fill(row: bytes) -> bytes:
+        cells = row.split(b"\0")
+        for place, filler in changes:
+            cells[place] = filler
+        return b"\0".join(cells)
+
+    return replace(rows, packed=list(map(fill, rows.packed)))
+
+
+def side_files_read(batch: Batch) -> list[str]:
+    """The names under `data/` without which it fails, or answers otherwise.
+
+    A file that a row names comes with that row, so the folder of such files need not be one.
+    """
+    folder = batch.program.run.folder
+    if not (entries := side_files(folder)):
+        return []
+    rows, expected, own_files = batch.rows, batch.guesses, {}
+    try:
+        if file_columns(folder, rows):
+            rows = rows.take(range(min(len(rows), _MOST_ROWS_WITH_FILES)))
+            expected, own_files = batch.program.predict(rows), files_of(folder, rows)
+    except ProgramFailed:
+        return list(entries)
+
+    def works_with(names: Iterable[str]) -> bool:
+        side = {name: entries[name] for name in names}
+        side |= {at: file for at, file in own_files.items() if Path(at).parts[0] not in side}
+        try:
+            found = replace(batch.program, side=side).predict(rows)
+        except ProgramFailed:
+            return False
+        return not batch.changed(expected, found).any()
+
+    return sorted(_fewest(sorted(entries, key=lambda name: -size_of(entries[name])), works_with))
+
+
+def file_columns(folder: RunFolder, rows: Table) -> dict[str, list[str]]:
+    """For each column that names files, one of its cells and that file's path under `data/`."""
+    index, first = _file_index(folder), rows.take(range(min(len(rows), _MOST_ROWS_WITH_FILES)))
+    examples = {}
+    for name, cells in zip(first.names, zip(*first.rows(), strict=True), strict=False):
+        if index.names_files(list(cells)):
+            found = ([cell, file] for cell in cells if (file := index.find(cell, for_testing=True)))
+            examples[name] = next(found)
+    return examples
+
+
+def files_of(folder: RunFolder, rows: Table) -> dict[str, Path]:
+    """The files that these rows name, by their path under `data/`."""
+    index = _file_index(folder)
+    cells = (cell for name in file_columns(folder, rows) for cell in rows.column(name))
+    places = filter(None, (index.find(cell, for_testing=True) for cell in cells if cell))
+    return {place: folder.data / place for place in places}
+
+
+def size_of(entry: Path) -> int:
+    files = [Path(at, n) for at, _, names in os.walk(entry, followlinks=True) for n in names]
+    return sum(file.stat().st_size for file in files or [entry] if file.exists())
+
+
+def _fewest(names: list[str], works_with: Callable[[list[str]], bool]) -> list[str]:
+    """Leave out all, or else one run of names after another, for as long as it still works."""
+    if works_with([]):
+        return []
+    kept, size = names, -(-len(names) // _MOST_SIDE_TRIALS)
+    for start in range(0, len(names), size):
+        rest = [name for name in kept if name not in names[start : start + size]]
+        if rest and works_with(rest):
+            kept = rest
+    return kept
+
+
+def _put_to_the_test(batch: Batch, names: list[str]) -> list[str]:
+    """The columns in which a filler changes enough cells to show whether they are read."""
+    fillers, others = batch.program.columns["fillers"], Counter[str]()
+    waiting = {name: batch.rows.names.index(name) for name in names}
+    for row in batch.rows.rows():
+        others.update(name for name, place in waiting.items() if row[place] != fillers[name])
+        waiting = {name: at for name, at in waiting.items() if others[name] < _FEWEST_OTHER_CELLS}
+        if not waiting:
+            break
+    return [name for name in names if name not in waiting]
+
+
+def _file_index(folder: RunFolder) -> FileIndex:
+    walked = os.walk(folder.data, followlinks=True)
+    paths = (Path(at, name) for at, _, names in walked for name in names)
+    return FileIndex([path.relative_to(folder.data).as_posix() for path in paths])
