@@ -5,14 +5,16 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from socratic.run.errors import InputError
-from socratic.run.folder import RunFolder
+from socratic.run.folder import RunFolder, user_path
 from socratic.run.settings import Settings
 from socratic.tasks.layout import Layout
 from socratic.tasks.reading.reading import holds_table, peek_table, read_table
 from socratic.tasks.reading.table import Table, some, write_csv
+from socratic.tasks.secret_files import holds_secrets
 
 _LARGE = 5 * 2**20  # Bytes above which a file or a folder is linked and not copied.
 _MANY = 200  # A folder with more files than this is linked too.
@@ -32,6 +34,7 @@ class SideFiles:
     root: Path
     encoding: str | None
     hidden: list[Path]  # Originals that agents must never read.
+    keep: list[str]  # What --keep names: columns, files, folders and wildcards.
     temporary: bool = False  # Unpacked from a zip, so nothing may link to them.
     sizes: dict[str, int] = field(default_factory=dict)
     tables: dict[str, Table] = field(default_factory=dict)  # Their first rows, or all if rewritten.
@@ -46,6 +49,34 @@ class SideFiles:
         self.sizes.pop(name, None)
         self.tables.pop(name, None)
         self.partly_withheld.update(map(str, Path(name).parents))
+
+    def is_kept(self, name: str) -> bool:
+        return any(self._names(entry, name) for entry in self.keep)
+
+    def _names(self, entry: str, name: str) -> bool:
+        """Whether an entry of --keep means this file: from the task's folder, or the current one."""
+        from_here = os.path.relpath(user_path(entry).absolute(), self.root)
+        patterns = {os.path.normpath(entry), from_here} - {"."}
+        paths = (name, *map(str, Path(name).parents))
+        return any(path == each or fnmatchcase(path, each) for path in paths for each in patterns)
+
+    def require_kept(self, table: Table | None) -> None:
+        """A slip in --keep would leave the user thinking that the agents have what it names."""
+        for entry in self.keep:
+            is_column = table is not None and table.find(entry)
+            if not (is_column or any(self._names(entry, name) for name in self.sizes)):
+                columns = f" The columns are {some(table.names, 20)}." if table else ""
+                raise InputError(
+                    f"--keep {entry} names no column, and no file that agents could get.{columns}"
+                )
+
+    def hide_unless_kept(self, names: list[str]) -> list[str]:
+        """Withhold these files from agents' code too. Return those that --keep does not name."""
+        names = [name for name in names if not self.is_kept(name)]
+        for name in names:
+            self.withhold(name)
+            self.hidden.append(self.root / name)
+        return names
 
     def peek_at_tables(self, names: Iterable[str]) -> None:
         """Read the first rows of the tables among these files, the outermost and largest first."""
@@ -86,9 +117,9 @@ def list_side_files(
     root, run = layout.root, folder.root.resolve()
     hidden = [*layout.private, *(path.resolve() for path in originals)]
     if root is None:
-        return SideFiles(layout.source.parent, settings.encoding, hidden)
-    files = SideFiles(root, settings.encoding, hidden, temporary=layout.source.is_file())
-    barred, outside = {*hidden, run}, []
+        return SideFiles(layout.source.parent, settings.encoding, hidden, settings.keep)
+    files = SideFiles(root, settings.encoding, hidden, settings.keep, layout.source.is_file())
+    barred, outside, secrets = {*hidden, run}, [], []
 
     def visit(folder: Path, prefix: str, above: set[Path]) -> None:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
@@ -102,7 +133,12 @@ def list_side_files(
                     continue
                 if path.exists() and not path.is_relative_to(root):
                     outside.append(name)
-            if _is_off_limits(entry.name, path) or path in barred:
+            # A link's own name may be harmless.
+            is_secret = path.is_file() and (holds_secrets(name) or holds_secrets(path.name))
+            if is_secret and path not in barred:
+                files.sizes[name] = path.stat().st_size
+                secrets.append(name)
+            elif _is_off_limits(entry.name, path) or path in barred:
                 files.withhold(name)
             elif path.is_dir():
                 visit(path, name + "/", above | {path})
@@ -112,7 +148,12 @@ def list_side_files(
     visit(root, "", {root})
     if run.is_relative_to(root):  # It may not exist yet.
         files.withhold(str(run.relative_to(root)))
-    if outside:
+    if names := files.hide_unless_kept(secrets):
+        files.warnings.append(
+            f"The Scientist does not get {some(names, 20)}, which may hold keys or passwords. To "
+            "give one all the same, name it with --keep."
+        )
+    if outside := [name for name in outside if name not in names]:
         files.warnings.append(
             f"{some(outside)} links out of the task, and the Scientist can read it."
         )

@@ -23,7 +23,9 @@ def leave_unsealed(layout: Layout, settings: Settings, folder: RunFolder) -> Tas
         read_table(layout.sample, encoding=settings.encoding) if layout.sample and checked else None
     )
     files = list_side_files(layout, settings, folder)
-    if not layout.root:
+    if layout.root:
+        files.require_kept(layout.train and files.peek(layout.train.name))
+    else:
         files.sizes[layout.source.name] = layout.source.stat().st_size
     if not (files.sizes or settings.goal):
         raise InputError(f"{layout.source} is empty. Add data or a description.md, or give --goal.")

@@ -63,10 +63,11 @@ def withhold_all_but_examples(files: SideFiles, task: Labelled, layout: Layout) 
     """Any other file could list the labels, or hold the examples again under their old names."""
     used = {text for _, text in cells_in(task, [str(task.roles.id)])}
     used |= {layout.description.name} if layout.description else set()
-    unused = [name for name in files.sizes if name not in used]
+    unused = [name for name in files.sizes if name not in used and not files.is_kept(name)]
     for name in unused:
         files.withhold(name)
-    files.warnings.clear()  # No link leads out of the task now, since the Scientist gets copies.
+    # No link leads out of the task now, since the Scientist gets copies.
+    files.warnings = [each for each in files.warnings if "links out of the task" not in each]
     if unused:
         files.warnings.append(
             f"The Scientist does not get {some(unused)}: only the classes' and the test folder's "

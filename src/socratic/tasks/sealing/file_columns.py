@@ -39,17 +39,22 @@ def cells_in(task: Labelled, names: list[str]) -> Iterator[Cell]:
             yield from ((table is task.test, text) for text in table.column_if_any(name))
 
 
-def follow_files(files: SideFiles, task: Labelled, *, always_rename: bool) -> RowFiles:
-    """Find each row's file, and if its name cannot stay, change it in `files` and in `task`."""
-    ids, index = task.ids, FileIndex(list(files.sizes))
+def files_of_rows(files: SideFiles, task: Labelled) -> tuple[list[str], dict[Cell, str | None]]:
+    """The columns that name a file for each row, and the file that each of their cells means."""
+    index = FileIndex(list(files.sizes))
     candidates = [name for name in task.shown if name not in task.roles.targets]
     first = task.train.take(range(min(len(task.train), 50 if files.sizes else 0)))
     names = [name for name in candidates if index.names_files(first.column(name))]
-    found = {
+    return names, {
         (is_test, text): index.find(text, for_testing=is_test)
         for is_test, text in cells_in(task, names)
         if text.strip()
     }
+
+
+def follow_files(files: SideFiles, task: Labelled, *, always_rename: bool) -> RowFiles:
+    """Find each row's file, and if its name cannot stay, change it in `files` and in `task`."""
+    ids, (names, found) = task.ids, files_of_rows(files, task)
     present = {cell: file for cell, file in found.items() if file}
     if lost := [text for (_, text), file in found.items() if not file]:
         files.warnings.append(f"There is no file for {some(lost)} in {some(names)}.")

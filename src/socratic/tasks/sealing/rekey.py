@@ -32,8 +32,11 @@ class _NewKeys:
         return ChainMap(self._train, self._test)
 
 
-def rekey(files: SideFiles, task: Labelled, row_files: RowFiles) -> None:
-    """Rewrite side tables that have old ids or paths, and rename files such as images/17.png."""
+def rekey(files: SideFiles, task: Labelled, row_files: RowFiles) -> dict[str, str]:
+    """Rewrite side tables that have old ids or paths, and rename files such as images/17.png.
+
+    If any now has our ids, return ours for the `id_key` of each of the user's.
+    """
     ids = task.ids
     if row_files.new_cells:
         new_paths = _NewKeys(row_files.new_cells.items())
@@ -41,12 +44,12 @@ def rekey(files: SideFiles, task: Labelled, row_files: RowFiles) -> None:
             if column != ids.name:
                 _rewrite(files, files.tables_with(column), column, new_paths)
     if ids.origin != "replaced":
-        return
+        return {}
     _warn_of_broken_joins(files, task)
     keyed = [name for name in files.tables_with(ids.name) if not _is_lookup(name, task)]
     enough = len(task.train) / 10  # Fewer files with a number in their name are chance.
     if not keyed and len(files.sizes) < enough:
-        return
+        return {}
     # Not strict, since the test table may lack the id column.
     new_ids = _NewKeys(zip(cells_in(task, [ids.name]), ids.cells, strict=False))
     _rewrite(files, keyed, ids.name, new_ids)
@@ -55,6 +58,7 @@ def rekey(files: SideFiles, task: Labelled, row_files: RowFiles) -> None:
     names = [name for name in files.sizes if name not in shared and name not in row_files.paths]
     if len(renamed := _rename(names, new_ids)) >= enough:
         files.renamed |= renamed
+    return dict(new_ids.for_file("")) if keyed or len(renamed) >= enough else {}
 
 
 def _is_lookup(name: str, task: Labelled) -> bool:

@@ -1,12 +1,13 @@
 """Seal a split table: decide what agents get, then write that and the sealed labels."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from socratic.run.errors import InputError
-from socratic.run.folder import RunFolder
+from socratic.run.folder import RunFolder, write_whole
 from socratic.run.settings import Settings
 from socratic.tasks import brief
 from socratic.tasks.layout import Layout
@@ -17,7 +18,7 @@ from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring.metrics import direction
 from socratic.tasks.sealing import brief_sections, messages, withhold
 from socratic.tasks.sealing.class_folders import withhold_all_but_examples
-from socratic.tasks.sealing.file_columns import follow_files
+from socratic.tasks.sealing.file_columns import files_of_rows, follow_files
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.rekey import rekey
 from socratic.tasks.sealing.write_tables import write_delivery, write_tables, write_unshown
@@ -30,6 +31,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     own = own_metric.describe(task.metric, settings, layout.source)
     originals = [path for table in task.tables for path in table.sources]
     files = list_side_files(layout, settings, folder, originals)
+    files.require_kept(task.train)
     # The stages below change cells, and the submission must name the rows as the user does.
     users_test = task.test and task.test.take(range(len(task.test)))
 
@@ -39,19 +41,25 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
         withhold_all_but_examples(files, task, layout)
     else:
         files.peek_at_tables(files.sizes)
-        withhold.copies_of_labels(files, task)
+        exempt = {
+            *files_of_rows(files, task)[1].values(),
+            layout.description and layout.description.name,
+        }
+        withhold.copies_of_labels(files, task, set(filter(None, exempt)))
     row_files = follow_files(files, task, always_rename=has_class_folders)
     _convert_to_utf8(files, [p for p in layout.other_tables if p.name not in row_files.paths])
     _compose_accents(files, task, row_files.columns)
     withhold.dropped_columns(files, task, settings.drop)
-    withhold.warn_of_leaks(files, task, row_files.columns if row_files.new_cells else [])
-    rekey(files, task, row_files)
+    withhold.warn_of_leaks(files, task)
+    new_ids = rekey(files, task, row_files)
     size = sum(files.sizes[name] for name in files.renamed.values())
     require_disk_space(folder.data, size, "Copying the rows' files under new names")
 
     clear_data(folder)
     write_tables(task, folder, settings.scoring)
     write_unshown(task, folder)
+    if new_ids:
+        write_whole(folder.sealed / "ids.json", json.dumps(new_ids))
     labelled = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
     inputs = [*filter(None, [task.roles.id]), *task.features]
     learn_schema(labelled, inputs, task.test).save(folder.schema)

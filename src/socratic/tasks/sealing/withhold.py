@@ -1,36 +1,84 @@
 """Keep sealed labels and dropped columns from reaching agents through a task's other files."""
 
 import filecmp
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-
-import numpy as np
 
 from socratic.tasks.layout import stem
 from socratic.tasks.reading.reading import is_table, zipped_files
-from socratic.tasks.reading.table import Table, fold, id_key, some
-from socratic.tasks.sealing.columns import read_columns
-from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
-from socratic.tasks.sealing.leaks import gives_away
+from socratic.tasks.reading.table import Table, fold, some
+from socratic.tasks.sealing.contents import CannotOpen, contents, is_media, words_of
+from socratic.tasks.sealing.label_search import LabelSearch
+from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.split import FEWEST_ROWS
 from socratic.tasks.side_files import SideFiles
 
 _OTHER_FORMATS = {".pkl", ".pickle", ".feather", ".arrow", ".h5", ".rds", ".bak"}
 _UNCHECKED = {*_OTHER_FORMATS, ".zip", ".7z", ".tar", ".tgz", ".gz", ".db", ".sqlite", ".npz"}
+_MANY, _SAMPLED = 100, 20  # Of more files of one kind in a folder, only some are opened at first.
+_SMALL, _MOST_SMALL = 2000, 5000  # Files of so few bytes are also read as one, up to so many.
 
 
-def copies_of_labels(files: SideFiles, task: Labelled) -> None:
-    """Withhold the side files that hold the labelled table again, or its labels."""
+def copies_of_labels(files: SideFiles, task: Labelled, exempt: set[str]) -> None:
+    """Withhold the side files that hold labels, and those that cannot be looked into.
+
+    `exempt` are the rows' own files and the description.
+    """
     copies = {name for name, table in files.tables.items() if _has_labels(table, task)}
     for original in map(Path.resolve, task.train.sources):
         copies |= {name for name in files.sizes if _is_copy(files.root / name, original)}
-    for name in sorted(copies):
-        files.withhold(name)
-        files.hidden.append(files.root / name)
-    if copies:
+    rest = [
+        name for name in files.sizes if not (name in copies or name in exempt or is_media(name))
+    ]
+    found = dict(_look_into(files, rest, LabelSearch(task)))
+    copies |= {name for name, opened in found.items() if opened}
+    if kept := sorted(filter(files.is_kept, copies)):
         files.warnings.append(
-            f"The Scientist does not get {some(sorted(copies))}, which may give the target away. "
-            f"If it has more labelled rows to learn from, add them to {task.train.file}."
+            f"{some(kept)} may give the target away, and --keep lets the Scientist read it. If it "
+            "has the labels, these scores will be too good."
         )
+    if names := files.hide_unless_kept(sorted(copies)):
+        files.warnings.append(
+            f"The Scientist does not get {some(names)}, which may give the target away. If it has "
+            f"more labelled rows to learn from, add them to {task.train.file}. If it will be known "
+            "when you predict, name it with --keep."
+        )
+    if names := files.hide_unless_kept([name for name, opened in found.items() if not opened]):
+        files.warnings.append(
+            f"The Scientist does not get {some(names)}, which cannot be opened safely to check it "
+            "for labels and keys. If it has none, name it or its folder with --keep."
+        )
+
+
+def _look_into(
+    files: SideFiles, names: list[str], search: LabelSearch
+) -> Iterator[tuple[str, bool]]:
+    """Each file that has labels or cannot be opened, and whether it could be opened."""
+
+    def check(names: list[str]) -> Iterator[tuple[str, bool]]:
+        for name in names:
+            try:
+                if any(map(search.finds_labels, contents(files.root / name, files.encoding))):
+                    yield name, True
+            except CannotOpen:
+                yield name, False
+
+    kinds = defaultdict(list)
+    for name in sorted(names, key=lambda name: -files.sizes[name]):
+        kinds[name.rpartition("/")[0], Path(name).suffix].append(name)
+    for alike in kinds.values():
+        sampled = alike[:_SAMPLED] + alike[_SAMPLED :: len(alike) // _SAMPLED + 1]
+        if len(alike) <= _MANY or any(check(sampled)):
+            yield from check(alike)
+        # One file for each row, such as labels/17.txt, or one for each day.
+        small = [name for name in alike if files.sizes[name] <= _SMALL]
+        texts = (
+            f"{Path(name).stem} {(files.root / name).read_text(errors='replace')}"
+            for name in small[:_MOST_SMALL]
+        )
+        if len(small) >= FEWEST_ROWS and search.finds_labels(words_of(" ".join(texts))):
+            yield from ((name, True) for name in alike)
 
 
 def _has_labels(table: Table, task: Labelled) -> bool:
@@ -88,16 +136,13 @@ def _may_hide_columns(path: Path, head: Table | None) -> bool:
     return path.suffix in _UNCHECKED or (is_table(path) and path.suffix not in (".txt", ".json"))
 
 
-def warn_of_leaks(files: SideFiles, task: Labelled, new_columns: list[str]) -> None:
-    """Name the side tables and folders that may give the target away, though they stay.
-
-    The cells of `new_columns` will be replaced, so those give nothing away.
-    """
+def warn_of_leaks(files: SideFiles, task: Labelled) -> None:
+    """Name the side tables and folders whose names point to the target, though they stay."""
     as_named = files.sizes.keys() - files.renamed.values()
     found = [
         f"{name} (its column {some(columns)})"
         for name, table in files.tables.items()
-        if name in as_named and (columns := _leaking(table, task, new_columns))
+        if name in as_named and (columns := table.find_all(task.roles.targets))
     ]
     classes = {fold(label) for target in task.targets for label in target.classes}
     folders = {name.rpartition("/")[0] for name in as_named}
@@ -108,29 +153,4 @@ def warn_of_leaks(files: SideFiles, task: Labelled, new_columns: list[str]) -> N
         f"{each} may give the target away, and the Scientist can read it. If it will not be known "
         "when you predict, move it to private/."
         for each in found
-    ]
-
-
-def _leaking(table: Table, task: Labelled, new_columns: list[str]) -> list[str]:
-    """The columns that have a target's name, or that give one away once joined by id."""
-    if named := [found for name in task.roles.targets if (found := table.find(name))]:
-        return named
-    key = table.find(task.roles.id or "")
-    if not (key and task.roles.id):
-        return []
-    side_row = {id_key(cell): row for row, cell in enumerate(table.column(key))}
-    pairs = [
-        (row, side_row[id_key(cell)])
-        for row, cell in enumerate(task.train.column(task.roles.id))
-        if id_key(cell) in side_row and task.parts[row] != UNLABELLED
-    ]
-    if len(pairs) < FEWEST_ROWS:
-        return []
-    rows, side_rows = np.random.default_rng(0).permutation(pairs).T
-    replaced = table.find_all([key, *new_columns])
-    names = [name for name in table.names if name not in replaced]
-    return [
-        c.name
-        for c in read_columns(table.take(side_rows), names)
-        if gives_away(c, task.labels, rows)
     ]
