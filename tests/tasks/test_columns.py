@@ -55,7 +55,7 @@ def test_a_dropped_column_is_in_nothing_that_agents_or_the_refit_get(tmp_path):
     save(task / "more/visits.tsv", [{"n": 1, "Secret ": "secret1"}] * 3, delimiter="\t")
     save(task / "notes.csv", [{"secret": "secret1", "secret too": "secret2"}] * 3)
     (task / "old.pkl").write_bytes(b"?")
-    run = run_on(task, target="price", drop=["secret", "secret too"], group="secret")
+    run = run_on(task, target="price", drop=["secret", "secret too"], group="secret", keep="*.pkl")
     full = run.folder.full_data
     files = [path for home in (run.folder.data, full) for path in home.rglob("*.*")]
     assert {"unlabelled.csv", "visits.tsv.csv", "test.csv"} <= {path.name for path in files}

@@ -75,13 +75,13 @@ def test_other_copies_of_the_labels_are_withheld_and_reported(task):
     assert str(task / "labels.csv") in run.task.hidden
 
 
-def test_side_files_that_give_the_target_away_are_warned_of(task):
+def test_side_files_that_give_the_target_away_are_withheld_or_warned_of(task):
     save(task / "deeds.csv", [{"id": row["id"], "deed": row["sold"] == "yes"} for row in homes()])
     save(task / "sizes.csv", without(homes(), "sold"))
     write(task / "photos/yes/1.png")
     write(task / "photos/no/2.png")
     run = run_on(task, target="sold")
-    assert run.warned("deeds.csv", "'deed'")
+    assert run.warned("does not get 'deeds.csv'")
     assert run.warned("photos/yes")
     assert not run.warned("sizes.csv")
 
@@ -126,10 +126,10 @@ def test_a_table_for_each_row_has_no_old_id_in_its_name_or_its_cells(task):
     assert len(list(run.folder.data.glob("series/*"))) == len(run.table("sales_7")) == 120
 
 
-def test_a_leak_is_warned_of_in_a_side_table_with_new_ids_and_a_dropped_column(task):
-    rows = sorted_by_class(task)
-    save(task / "deeds.csv", [{"id": r["id"], "deed": r["sold"], "city": "x"} for r in rows])
-    assert run_on(task, target="sold", drop="city").warned("deeds.csv", "'deed'")
+def test_files_that_ids_name_are_withheld_where_their_folders_are_the_classes(task):
+    for row in homes():
+        write(task / f"photos/{row['sold']}/{row['id']}.png")
+    assert not (run_on(task, target="sold").folder.data / "photos").exists()
 
 
 @pytest.mark.parametrize("first", ["id", "note"])
@@ -141,13 +141,13 @@ def test_a_side_table_with_the_name_of_one_of_ours_keeps_both(task, first):
     assert column(run.table("unlabelled_rows"), "from") == ["the user"]
 
 
-def test_zipped_labels_are_withheld_and_a_broken_zip_is_only_a_file(task):
+def test_zipped_labels_are_withheld_even_if_the_zip_is_broken(task):
     with zipfile.ZipFile(task / "answers.zip", "w") as archive:
         archive.write(save(task.parent / "a.csv", without(homes(), "day", "city", "size")), "a.csv")
     packed = (task / "answers.zip").read_bytes()
     (task / "broken.zip").write_bytes(packed.replace(b"PK\x01\x02", b"oops"))
     run = run_on(task, target="price")
-    assert {"answers.zip", "broken.zip"} & visible(run) == {"broken.zip"}
+    assert not {"answers.zip", "broken.zip"} & visible(run)
     assert run.warned("does not get 'answers.zip'")
 
 

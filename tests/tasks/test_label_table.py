@@ -62,7 +62,7 @@ def test_with_several_rows_a_label_train_and_test_are_side_tables(tmp_path, orde
     labels = [{"id": n, "price": price} for n, price in enumerate(prices, 1)]
     task = kaggle(tmp_path / "task", [{"id": r["id"], "x": r["price"]} for r in labels] * 2, labels)
     save(task / "test.csv", [{"id": 200 + n, "x": n} for n in range(9)] * 2)
-    run = run_on(zipped(task))
+    run = run_on(zipped(task), keep="train.csv")  # Its x is the label.
     x = {row["id"]: row["x"] for row in run.table("train_rows") + run.table("test_rows")}
     submission = run.submit(lambda row: {"price": x[row["id"]]})
     assert scoring.score(run.folder, submission, "holdout").value == 0

@@ -48,7 +48,7 @@ def prepare(source: Path, settings: Settings, folder: RunFolder) -> Task:
                 task.warnings.append("A zip's task.toml is not read. Unpack it to have that done.")
         task = replace(task, hidden=[task.source])
     if task.own_metric:
-        task = try_own_metric(task, folder)
+        try_own_metric(task, folder)
     task.save(folder)
     return task
 

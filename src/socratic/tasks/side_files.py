@@ -54,7 +54,7 @@ class SideFiles:
         return any(self._names(entry, name) for entry in self.keep)
 
     def _names(self, entry: str, name: str) -> bool:
-        """Whether an entry of --keep means this file: from the task's folder, or the current one."""
+        """Whether an entry of --keep means this file, from the task's or the current folder."""
         from_here = os.path.relpath(user_path(entry).absolute(), self.root)
         patterns = {os.path.normpath(entry), from_here} - {"."}
         paths = (name, *map(str, Path(name).parents))

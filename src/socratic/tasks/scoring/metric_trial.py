@@ -1,7 +1,6 @@
 """Try the user's own metric on the sample submission, before any model is called."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 
 from socratic.run.errors import InputError, RunError
@@ -12,43 +11,34 @@ from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
 from socratic.tasks.task import Task
 
 
-def try_own_metric(task: Task, folder: RunFolder) -> Task:
-    """Copy the metric's file into the run, and return the task with the form of its classes.
-
-    A function may expect the user's labels, or 0 and 1. It gets the form in which it runs and
-    scores right answers above the sample's constant guess.
-    """
+def try_own_metric(task: Task, folder: RunFolder) -> None:
+    """Copy the metric's file into the run. It must score right answers above a constant guess."""
     own = task.own_metric
     assert own
     if own.is_file:
         write_whole(copy_of(folder), Path(own.origin).read_bytes())
-    usual = own.takes == "probabilities"
-    forms = [usual] if own.takes == "numbers" else [usual, not usual]
-    faults, backwards = [], []
-    for class_indexes in forms:
-        option = replace(task, own_metric=replace(own, class_indexes=class_indexes))
-        try:
-            parts = [SealedRows.load(folder, part, option) for part in PARTS]
-            verdicts = list(map(_prefers_right_answers, parts))  # It must run on both.
-            if any(verdicts):
-                return _noted(option)
-            backwards.append(option)
-        except MetricFailed as fault:
-            faults.append(fault)
-        except RunError as error:
-            raise InputError(str(error)) from None
-    if not backwards:
-        advice = "" if own.takes == "numbers" else " Choose labels or probabilities with --submit."
+    call = f"It is called as {task.metric}(truth, guess) with NumPy arrays: {_form(task)}."
+    advice = "" if own.takes == "numbers" else " Choose labels or probabilities with --submit."
+    try:
+        verdicts = [_prefers_right_answers(SealedRows.load(folder, part, task)) for part in PARTS]
+    except MetricFailed as fault:
         raise InputError(
-            f"--metric {task.metric} fails on the sample submission ({faults[0]}). It is called "
-            f"as {task.metric}(truth, guess) with NumPy arrays, and guess holds {own.takes}."
-            f"{advice}"
+            f"--metric {task.metric} fails on the sample submission ({fault}). {call}{advice}"
+        ) from None
+    except RunError as error:
+        raise InputError(str(error)) from None
+    if not any(verdicts):
+        raise InputError(
+            f"By {task.metric} with --{'maximize' if task.maximize else 'minimize'}, the right "
+            "answers score no better than a constant guess. Check the direction, and the function. "
+            + call
         )
-    task.warnings.append(
-        f"By {task.metric} with --{'maximize' if task.maximize else 'minimize'}, the right answers "
-        "score no better than a constant guess. Check the function and its direction."
+    task.notes.append(
+        f"The metric is {own.origin}:{task.metric}, and {'higher' if task.maximize else 'lower'} "
+        f"is better. Its {_form(task)}."
+        + (" For probabilities, give --submit probability." if own.takes == "labels" else "")
+        + (" It runs confined, since task.toml names it." if own.confined else "")
     )
-    return _noted(backwards[0])
 
 
 def _prefers_right_answers(rows: SealedRows) -> bool:
@@ -59,15 +49,11 @@ def _prefers_right_answers(rows: SealedRows) -> bool:
     return not (perfect <= constant if rows.task.maximize else perfect >= constant)
 
 
-def _noted(task: Task) -> Task:
-    own, classes = task.own_metric, task.targets[0].classes
-    assert own
-    truth = f"the classes {some(classes)}" if classes else "numbers"
-    truth += " as 0, 1 and so on" if own.class_indexes else ""
-    task.notes.append(
-        f"The metric is {own.origin}:{task.metric}, and {'higher' if task.maximize else 'lower'} "
-        f"is better. Its truth holds {truth}, and its guess {own.takes}."
-        + (" For probabilities, give --submit probability." if own.takes == "labels" else "")
-        + (" It runs confined, since task.toml names it." if own.confined else "")
-    )
-    return task
+def _form(task: Task) -> str:
+    assert task.own_metric
+    takes, classes = task.own_metric.takes, task.targets[0].classes
+    if takes != "probabilities":
+        return f"truth and guess hold {f'the labels {some(classes)}' if classes else 'numbers'}"
+    if len(classes) == 2:
+        return f"truth is 1 for {classes[1]!r} and else 0, and guess is the probability of that"
+    return f"truth is 0, 1 and so on for {some(classes)}, and guess has a column for each class"

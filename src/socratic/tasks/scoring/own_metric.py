@@ -49,7 +49,8 @@ def describe(metric: Metric, settings: Settings, source: Path) -> OwnMetric | No
         raise InputError(f"There is no readable file {origin} for --metric.")
     # A task.toml may be a stranger's, so the code that it names is trusted no more than agents'.
     confined = toml.is_file() and ":" in str(read_toml(toml).get("metric"))
-    return OwnMetric(origin, metric.takes, confined and settings.sandbox != "none")
+    confined = confined and settings.sandbox != "none"
+    return OwnMetric(origin, metric.takes, confined, class_indexes=metric.takes == "probabilities")
 
 
 def readable_code(own: OwnMetric, files: SideFiles) -> str | None:

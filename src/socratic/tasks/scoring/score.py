@@ -10,6 +10,7 @@ import numpy as np
 from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.intervals import bootstrap, score_interval
+from socratic.tasks.scoring.metrics import gain
 from socratic.tasks.scoring.own_metric import MetricFailed
 from socratic.tasks.scoring.sealed_rows import PARTS, Part, SealedRows
 from socratic.tasks.scoring.submission import Guesses, read_clean
@@ -66,6 +67,25 @@ def constant_scores(folder: RunFolder) -> dict[str, float | None]:
         value = rows.value_or_nan(rows.constant_answers())
         scores[part] = None if math.isnan(value) else value
     return scores
+
+
+def verdict(folder: RunFolder, path: Path) -> dict[str, str] | None:
+    """How a submission compares with the constant guess on the holdout, row by row, in words.
+
+    None where the user's own metric has no score for a constant.
+    """
+    rows = SealedRows.load(folder, "holdout")
+    guesses, constant = rows.guesses(path), rows.constant_answers()
+    value, other = rows.value_or_nan(guesses), rows.value_or_nan(constant)
+    if math.isnan(value - other):
+        return None
+    model, guess = rows.measure(guesses), rows.measure(constant)
+    low, high = bootstrap(lambda counts: gain(rows.task, model(counts), guess(counts)), rows.groups)
+    outcome = "better" if low > 0 else "worse" if high < 0 else "no better"
+    scores = f"{rows.task.metric} {value:.4g} against {other:.4g} on the holdout"
+    noise = "The difference is within noise." if outcome == "no better" else "That is beyond noise."
+    text = f"{outcome.capitalize()} than a constant guess: {scores}. {noise}"
+    return {"outcome": outcome, "text": text}
 
 
 def too_good(folder: RunFolder, score: Score) -> str | None:

@@ -58,7 +58,7 @@ def words_of(text: str) -> Words:
 
 
 def contents(path: Path, encoding: str | None, depth: int = 0) -> Iterator[Content]:
-    """All that a file holds. Raises `CannotOpen` for a pickle, and for what no reader here knows."""
+    """All that a file holds. Raises `CannotOpen` for a pickle or an unknown format."""
     try:
         with tempfile.TemporaryDirectory() as scratch:
             yield from _contents(path, encoding, depth, Path(scratch))

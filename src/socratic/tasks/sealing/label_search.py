@@ -93,7 +93,7 @@ class LabelSearch:
 
     @cached_property
     def _telling(self) -> tuple[set[str], set[str]]:
-        """Labels with many digits, and as many numbers that differ in the last and are no labels."""
+        """Labels with many digits, and numbers that differ from them in the last digit alone."""
         labels = {label for each in self._labels for label in each.values()}
         numbers = [each.rstrip("0") if "." in each else each for each in labels]
         long = {n for n in numbers if len(n.strip("-0.").replace(".", "")) >= _TELLING_DIGITS}

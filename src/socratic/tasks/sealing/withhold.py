@@ -1,8 +1,9 @@
 """Keep sealed labels and dropped columns from reaching agents through a task's other files."""
 
 import filecmp
+import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from socratic.tasks.layout import stem
@@ -31,7 +32,11 @@ def copies_of_labels(files: SideFiles, task: Labelled, exempt: set[str]) -> None
     rest = [
         name for name in files.sizes if not (name in copies or name in exempt or is_media(name))
     ]
-    found = dict(_look_into(files, rest, LabelSearch(task)))
+    found = dict(_look_into(files, rest, search := LabelSearch(task)))
+    # As in photos/cat/17.png, where 17 is an id. Files that a column names get new names instead.
+    by_class = _in_class_folders(sorted(files.sizes.keys() - exempt), task)
+    if search.finds_labels(words_of(" ".join(str(Path(n).with_suffix("")) for n in by_class))):
+        copies |= set(by_class)
     copies |= {name for name, opened in found.items() if opened}
     if kept := sorted(filter(files.is_kept, copies)):
         files.warnings.append(
@@ -73,12 +78,18 @@ def _look_into(
             yield from check(alike)
         # One file for each row, such as labels/17.txt, or one for each day.
         small = [name for name in alike if files.sizes[name] <= _SMALL]
+        random.Random(0).shuffle(small)  # In a sorted table, the next file's id follows the label.
         texts = (
             f"{Path(name).stem} {(files.root / name).read_text(errors='replace')}"
             for name in small[:_MOST_SMALL]
         )
         if len(small) >= FEWEST_ROWS and search.finds_labels(words_of(" ".join(texts))):
             yield from ((name, True) for name in alike)
+
+
+def _in_class_folders(names: Iterable[str], task: Labelled) -> list[str]:
+    classes = {fold(label) for target in task.targets for label in target.classes}
+    return [name for name in names if "/" in name and fold(name.split("/")[-2]) in classes]
 
 
 def _has_labels(table: Table, task: Labelled) -> bool:
@@ -144,9 +155,7 @@ def warn_of_leaks(files: SideFiles, task: Labelled) -> None:
         for name, table in files.tables.items()
         if name in as_named and (columns := table.find_all(task.roles.targets))
     ]
-    classes = {fold(label) for target in task.targets for label in target.classes}
-    folders = {name.rpartition("/")[0] for name in as_named}
-    named = sorted(folder for folder in folders if fold(Path(folder).name) in classes - {""})
+    named = sorted({name.rpartition("/")[0] for name in _in_class_folders(as_named, task)})
     if len(named) > 1:
         found.append(f"The name of a folder ({some(named)})")
     files.warnings += [
