@@ -87,21 +87,31 @@ def test_a_function_of_scikit_learn_scores_the_positive_class(tmp_path):
     ("submit", "expression", "guess", "expected"),
     [
         ("label", "np.mean((truth == 'yes') != (guess == 'yes'))", {"yes": "no", "no": "yes"}, 1),
-        (None, "np.mean((truth == 1) != (guess == 1))", {"yes": "no", "no": "yes"}, 1),
         ("probability", "np.mean((truth - guess) ** 2)", {"yes": 0.9, "no": 0.1}, 0.01),
-        ("probability", "np.mean(((truth == 'yes') - guess) ** 2)", {"yes": 0.9, "no": 0.1}, 0.01),
     ],
 )
-def test_classes_come_in_the_form_that_the_function_expects(
-    tmp_path, submit, expression, guess, expected
-):
+def test_classes_come_in_the_documented_form(tmp_path, submit, expression, guess, expected):
     metric = returning(tmp_path, expression)
     run = run_rows(tmp_path, ROWS, target="sold", metric=metric, maximize=False, submit=submit)
     file = run.submit(lambda row: {"sold": guess[truth_of(row, "sold")]})
     score = scoring.score(run.folder, file, "holdout")
     assert score.value == pytest.approx(expected)
     assert score.low < score.high
-    assert not run.warned("direction")
+
+
+@pytest.mark.parametrize(
+    ("submit", "expression", "form"),
+    [
+        (None, "np.mean((truth == 1) != (guess == 1))", "hold the labels 'no', 'yes'"),
+        ("probability", "np.mean(((truth == 'yes') - guess) ** 2)", "truth is 1 for 'yes'"),
+    ],
+)
+def test_a_function_that_expects_another_form_is_refused_and_shown_ours(
+    tmp_path, submit, expression, form
+):
+    metric = returning(tmp_path, expression)
+    with pytest.raises(InputError, match=form):
+        run_rows(tmp_path, ROWS, target="sold", metric=metric, maximize=False, submit=submit)
 
 
 @pytest.mark.parametrize(
@@ -153,9 +163,9 @@ def test_one_process_gives_every_score_and_is_replaced_if_it_ends(tmp_path):
     assert not psutil.pid_exists(second)
 
 
-def test_a_wrong_direction_is_warned_of(tmp_path):
-    run = run_rows(tmp_path, ROWS, target="price", metric=own(tmp_path, MAE), maximize=True)
-    assert run.warned("--maximize", "direction")
+def test_a_wrong_direction_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"with --maximize, .* Check the direction"):
+        run_rows(tmp_path, ROWS, target="price", metric=own(tmp_path, MAE), maximize=True)
 
 
 def test_a_correlation_is_accepted_though_a_constant_has_none(tmp_path):

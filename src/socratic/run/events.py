@@ -93,6 +93,7 @@ class End(NamedTuple):
     answer: str | None
     error: str | None
     constant: dict[str, float | None] | None = None
+    verdict: dict[str, str] | None = None  # Against the constant guess: `outcome` and `text`.
     holdouts: dict[str, Any] | None = None
     refit: bool | None = None
     submission: bool | None = None

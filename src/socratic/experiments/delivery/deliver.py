@@ -44,7 +44,8 @@ def deliver(
     with stoppable(lambda: False):  # A stopped run has its holdout scores too.
         end = end._replace(holdouts={str(number): _holdout(run, number) for number in scored})
         if run.task.labelled and not run.settings.holdout_command:
-            end = end._replace(constant=scoring.constant_scores(folder))
+            verdict = scoring.verdict(folder, folder.measured(best["id"]))
+            end = end._replace(constant=scoring.constant_scores(folder), verdict=verdict)
     try:
         remove(folder.best_draft)
         if run.task.labelled:
@@ -117,7 +118,11 @@ def _deliver_predictor(
         return end._replace(refit=False)
 
     scores = _scores(selection, experiments, members, end)
-    scores["columns"] = draft.fill_with_predictor(members, scores)
+    if end.verdict and list(scores["experiments"]) != [str(best["id"])]:
+        with stoppable(lambda: False):
+            blend = measured_blend(run, {member.number: weight for member, weight in members})
+            end = end._replace(verdict=scoring.verdict(folder, blend))
+    scores["columns"] = draft.fill_with_predictor(members, scores | {"verdict": end.verdict})
     scores["side_files"] = sorted({name for member, _ in members for name in member.side})
     _hand_over(run, _test_answers(run, members) if run.task.has_test_rows else None)
     if fault:

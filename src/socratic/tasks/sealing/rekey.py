@@ -24,12 +24,15 @@ class _NewKeys:
         self._test: dict[str, str] = {}
         for (is_test, old), new in changes:
             (self._test if is_test else self._train)[id_key(old)] = new
+        # A side table may know more rows, and an id of theirs must not pass for a new one.
+        news = (*self._train.values(), *self._test.values())
+        self._taken = {new: f"-{new}" for new in news if new.isdecimal()}
 
     def for_file(self, name: str) -> Mapping[str, str]:
         """Where training and test keys collide, only a file's path can say which it means."""
         if is_for_testing(name):
-            return ChainMap(self._test, self._train)
-        return ChainMap(self._train, self._test)
+            return ChainMap(self._test, self._train, self._taken)
+        return ChainMap(self._train, self._test, self._taken)
 
 
 def rekey(files: SideFiles, task: Labelled, row_files: RowFiles) -> dict[str, str]:

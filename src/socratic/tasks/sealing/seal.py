@@ -59,7 +59,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     write_tables(task, folder, settings.scoring)
     write_unshown(task, folder)
     if new_ids:
-        write_whole(folder.sealed / "ids.json", json.dumps(new_ids))
+        write_whole(folder.id_map, json.dumps(new_ids))
     labelled = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
     inputs = [*filter(None, [task.roles.id]), *task.features]
     learn_schema(labelled, inputs, task.test).save(folder.schema)
