@@ -1,5 +1,6 @@
 """Run folders with scripted transcripts. No model wrote or read any of this at test time."""
 
+import base64
 import time
 
 from socratic.run.folder import FORMAT, RunFolder
@@ -8,6 +9,10 @@ from socratic.run.settings import Settings
 from socratic.run.transcript import append
 
 MODELS = dict.fromkeys(("scientist", "socrates", "proofreader"), "scripted:model")
+
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 
 
 class Script:
@@ -81,6 +86,14 @@ class Script:
         self.say("experiment", id=id, validation=score, **defaults | fields)
         return self.say("output", speaker="scientist", name="run_experiment", text=log, ran=True)
 
+    def saved(self, files, experiment=None, answer=None):
+        home = self.folder.outputs / f"{experiment}-{answer}"
+        home.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (home / name).write_bytes(content)
+        paths = [f"outputs/{home.name}/{name}" for name in files]
+        return self.say("files", paths=paths, experiment=experiment, answer=answer)
+
     def proposal(self, answer, checks="Checked with SymPy."):
         parts = {"answer": answer, "assumptions": "", "steps": "Factor it.", "checks": checks}
         fields = {"speaker": "scientist", "problem": "Solve it."}
@@ -126,6 +139,46 @@ def research(root, extra="", **start):
         submission=True,
         refit=True,
     )
+
+
+def delivered(root, extra=""):
+    """A run in which a question costs a column, and an ensemble is delivered with a doubt."""
+    split = {"by": "group", "columns": ["street" + extra], "why": "a random split flattered"}
+    about = {"targets": ["price" + extra], "table": "train.csv", "split": split}
+    run = Script(root).start({"goal": "Price a home before its sale." + extra}, **about).usage()
+    run.plan().verdict().experiment(1, 0.02, claimed=0.01).plan("Add trees.")
+    run.verdict("When is the tax known?")
+    why = "It is computed from the price." + extra
+    run.say("dropped", columns=["tax" + extra], by="scientist", why=why, before=0.02, excluded=[1])
+    run.say("excluded", id=1, why="It reads tax.", by="scientist")
+    run.plan("Add trees, without tax.", answers="After the sale.").verdict(round=2)
+    run.experiment(2, 0.15).plan("A line.").verdict().experiment(3, None).experiment(3, 0.16)
+    run.say("closing", reason="experiments", delivered={"2": 0.6, "3": 0.4})
+    run.speaking_tool("finish", "report", {"text": "The blend is ready." + extra})
+    doubts = ["Will next year's prices be like these?" + extra]
+    run.verdict(*doubts).say("closed", outcome="doubts", doubts=doubts)
+    model = {"experiments": {"2": 0.6, "3": 0.4}, "validation": 0.14, "holdout": 0.145}
+    model |= {"holdout_interval": [0.13, 0.16], "columns": ["area" + extra, "year", "street"]}
+    model["leans_on"] = {"year": 0.05, "area" + extra: 0.2, "street": -0.001}
+    points = [[n / 10, n / 10 + (n * 7 % 5 - 2) / 8] for n in range(60)]
+    return run.end(
+        holdouts={1: 0.021, 2: 0.17, 3: 0.165},
+        constant={"validation": 0.4, "holdout": 0.41},
+        verdict={"outcome": "better", "text": "It is better than a constant guess beyond noise."},
+        holdout_plots=[{"target": "price" + extra, "rows": 60, "points": points}],
+        **{"delivered": model, "predictor": "saved", "refit": True, "rerun": True},
+    )
+
+
+def tree(root, count=24):
+    """Sixteen drafts, and a line that grows from the last. The last experiment is the best."""
+    run = Script(root).start({"search": "tree", "workers": 2, "experiments": count})
+    for id in range(1, count + 1):
+        parents = [] if id <= 16 else [id - 1]
+        facts = {"attempts": 1, "worker": 1, "hypothesis": "An idea.", "command": "train"}
+        run.plan().verdict().say("launch", id=id, parents=parents, **facts)
+        run.experiment(id, 1 / id, parents=parents)
+    return run
 
 
 def dialogue(root, extra="", passed=True):

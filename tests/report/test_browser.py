@@ -1,11 +1,11 @@
 import pytest
 from chromium import CONTRAST, MARKUP
-from report.scripts import dialogue, research
+from report.scripts import delivered, dialogue, research, tree
 
 from socratic.report.page import write_report
 
 
-@pytest.mark.parametrize("script", [research, dialogue])
+@pytest.mark.parametrize("script", [research, delivered, dialogue])
 def test_outside_text_stays_text_and_the_page_fits_every_screen(browser, tmp_path, script):
     report = write_report(script(tmp_path, MARKUP).folder)
     requests, complaints = [], []
@@ -49,3 +49,18 @@ def test_the_plot_draws_a_lower_score_lower(without_scripts):
     first, second, third = (mark.bounding_box() for mark in marks)
     assert first["x"] < second["x"] < third["x"]
     assert first["y"] < third["y"] < second["y"]
+
+
+def test_the_top_of_a_finished_run_fits_one_screen(browser, tmp_path):
+    with browser.new_page(viewport={"width": 1280, "height": 720}) as page:
+        page.goto(write_report(delivered(tmp_path).folder).as_uri())
+        top = page.locator(".top").bounding_box()
+        assert page.locator(".top > section").count() == 5 and top["y"] + top["height"] <= 720
+
+
+def test_a_large_tree_opens_with_its_best_in_view(browser, tmp_path):
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto(write_report(tree(tmp_path).folder).as_uri())
+        box, best = (page.locator(f"#tree {each}").bounding_box() for each in (".scroll", ".best"))
+        assert box["x"] < best["x"] <= box["x"] + box["width"] - best["width"]
+        assert box["y"] < best["y"] <= box["y"] + box["height"] - best["height"]

@@ -1,9 +1,10 @@
 import html
 import random
 import re
+import time
 
 import pytest
-from report.scripts import Script, dialogue, long_research, research
+from report.scripts import PNG, Script, delivered, dialogue, long_research, research
 
 from socratic.report.charts import score_axes
 from socratic.report.page import write_report
@@ -17,11 +18,75 @@ def words(run, **options):
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", source(run, **options))).split())
 
 
-def test_the_top_has_the_holdout_of_the_best_on_validation(tmp_path):
-    top = words(research(tmp_path)).partition("by experiment")[0]
-    assert "Holdout rmse 0.1700 95% interval 0.1530 to 0.1870" in top
-    for fact in ("Constant guess 0.4100", "Cost $0.50", "Two columns", "1 of 4 plans changed"):
+def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_use_it(tmp_path):
+    top = words(delivered(tmp_path)).partition("Predicted against true")[0]
+    for fact in (
+        "Predicting price From houses/train.csv . The goal: “Price a home before its sale.”",
+        "rows with the same street stay together: a random split flattered",
+        time.strftime("%B %Y"),
+        "better than a constant guess",
+        # Both scores are the ensemble's, and the constant has one for each.
+        "Holdout Validation Delivered an ensemble of experiments 2 (60%), 3 (40%) 0.1450 95% "
+        "interval 0.1300 to 0.1600 0.1400 Constant guess one answer for every row 0.4100 0.4000",
+        "Holdout : rows that no agent saw",
+        "shuffled. area 0.2000 year 0.05000 What questioning changed",
+        "The Scientist retracted experiment 1",
+        "socratic predict run NEW.csv NEW.csv needs the columns area , year , street",
+    ):
         assert fact in top
+
+
+def test_claimed_is_explained_where_it_first_appears(tmp_path):
+    first_rows = words(delivered(tmp_path)).partition("Claimed")[2].partition("Hypothesis")[0]
+    assert "Claimed : the score that an experiment’s own code gave" in first_rows
+
+
+def test_the_closing_review_has_a_section_of_its_own(tmp_path):
+    last = words(delivered(tmp_path)).rpartition("The Scientist reports")[2]
+    assert last.startswith(" The blend is ready. Socrates asks round 1 of 3 Will next year's")
+    assert "left questions open" in last
+
+
+def test_raster_pictures_show_with_their_experiment_and_no_link_is_followed(tmp_path):
+    run = Script(tmp_path).start().experiment(1, 0.5)
+    files = {"fit.png": PNG, "drawn.svg": b"<svg/>", "false.png": b"<svg/>", "link.png": b""}
+    run.saved(files, experiment=2).experiment(2, 0.4)
+    (tmp_path / "private.png").write_bytes(PNG)
+    (link := run.folder.outputs / "2-None/link.png").unlink()
+    link.symlink_to(tmp_path / "private.png")
+    _, first, second = source(run).split("<article")
+    assert ("<img" in first, second.count('<img src="data:image/png')) == (False, 1)
+    assert "drawn.svg" in second and "link.png" not in second
+
+
+def test_a_picture_shows_with_its_answer(tmp_path):
+    run = dialogue(tmp_path).saved({"roots.png": PNG}, answer=1).end("answer", answer="x = ±2")
+    assert "<img" in source(run).partition("The conversation")[0]
+
+
+def test_a_retried_attempt_keeps_its_traceback(tmp_path):
+    run = Script(tmp_path).start().experiment(1, None).experiment(1, 0.5, attempts=2)
+    (run.folder.record(1) / "log.1.txt").write_text("KeyError: 'area'")
+    assert "Log of attempt 1 which failed KeyError: 'area'" in words(run)
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_an_experiment_that_was_cut_short_has_its_code_and_log(tmp_path, stopped):
+    run = Script(tmp_path).start().plan().verdict()
+    run.say("call", speaker="scientist", name="run_experiment", args={"command": "train"})
+    (run.folder.record(1) / "code").mkdir(parents=True)
+    (run.folder.record(1) / "code/train.py").write_text("fit(slowly)")
+    (run.folder.record(1) / "log.txt").write_text("epoch 7")
+    text = words(run.end("stopped") if stopped else run)
+    assert f"Experiment 1 {'stopped' if stopped else 'interrupted'}" in text
+    assert "+fit(slowly)" in text and "epoch 7" in text
+    assert not re.search("(?i)dropped|failed", text)
+
+
+def test_a_failure_is_marked_outside_the_plot_and_has_a_legend(tmp_path):
+    page = source(Script(tmp_path).start().experiment(1, 0.5).experiment(2, None))
+    assert "Failed, with no score" in page
+    assert int(re.search(r'class="failed" x="\S+" y="100%" dy="(\S+)"', page)[1]) > 0
 
 
 def test_an_experiment_shows_how_its_plan_and_code_changed(tmp_path):
@@ -53,7 +118,7 @@ def test_an_excluded_experiment_says_why_and_is_faded_in_the_plot(tmp_path):
 def test_a_replay_that_a_model_took_over_shows_what_it_cost(tmp_path):
     text = words(Script(tmp_path).start(replay=True).start(resumed=True).usage())
     assert text.startswith("Partly a replay")
-    assert "Cost $0.25" in text and "scripted:model" in text
+    assert "cost $0.25" in text and "scripted:model" in text
 
 
 def test_a_person_who_plays_socrates_is_quoted_once(tmp_path):
@@ -70,7 +135,8 @@ def test_a_replay_says_so_first(tmp_path):
 
 def test_a_reported_score_is_never_shown_without_its_label(tmp_path):
     run = Script(tmp_path).start(scoring="reported").experiment(1, None, claimed=0.777).end()
-    assert words(run).count("Reported, unverified 0.7770") == 2
+    assert "Reported, unverified Delivered experiment 1 0.7770" in words(run)
+    assert "Reported, unverified 0.7770" in words(run)
     assert "Claimed" not in words(run)
 
 
@@ -81,7 +147,7 @@ def test_no_holdout_shows_while_a_resumed_run_goes_on(tmp_path):
     assert "0.1700" not in text
 
 
-@pytest.mark.parametrize("whole", [research, dialogue])
+@pytest.mark.parametrize("whole", [research, delivered, dialogue])
 def test_a_run_killed_at_any_event_has_a_report(tmp_path, whole):
     run = whole(tmp_path)
     lines = run.folder.transcript.read_bytes().splitlines(keepends=True)

@@ -14,16 +14,6 @@ KEY_TOWARDS = """target => target === document.activeElement ? null
   : target.compareDocumentPosition(document.activeElement) & Node.DOCUMENT_POSITION_FOLLOWING
   ? "Shift+Tab" : "Tab"
 """
-LINES_OF_EACH_FIGURE = r"""() => {
-  const lines = {}, range = new Range();
-  for (const { firstChild: text } of document.querySelectorAll(".tiles .card > *"))
-    for (const { 0: figure, index } of text.data.matchAll(/\d[\d.,]*/g)) {
-      range.setStart(text, index);
-      range.setEnd(text, index + figure.length);
-      lines[figure] = range.getClientRects().length;
-    }
-  return lines;
-}"""
 
 
 @pytest.fixture
@@ -98,16 +88,6 @@ def test_outside_text_stays_text_and_each_page_fits_every_screen(visit, tmp_path
         page.click("text=Choose the target")
         page.wait_for_selector("#task")
         check(page)
-
-
-def test_no_figure_in_a_tile_is_broken_over_two_lines(visit, tmp_path):
-    run = Script(tmp_path / "runs").start().plan().verdict().experiment(1, 1_234_567)
-    run.end(holdouts={1: 1_345_678}, constant={"validation": 9_876_543, "holdout": 9_876_543})
-    with visit("/runs/run") as page:
-        for width in (1360, 1160, 700, 360):
-            page.set_viewport_size({"width": width, "height": 800})
-            lines = page.evaluate(LINES_OF_EACH_FIGURE)
-            assert {"1,234,567", "1,480,246"} <= set(lines) and set(lines.values()) == {1}
 
 
 def test_an_update_keeps_the_place_the_open_sections_and_the_typed_text(visit, tmp_path):
@@ -271,6 +251,13 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
             press(page, "#download-predictor")
         assert download.value.suggested_filename == "predictor.zip"
 
+        with page.expect_download() as download:
+            page.set_input_files(
+                ".predict [type=file]", write_table(tmp_path / "new.csv", 3, False)
+            )
+        assert download.value.suggested_filename == "new-predictions.csv"
+        assert download.value.path().read_text().splitlines()[1].startswith("1,4.03")
+
         press(page, ".resume summary")
         press(page, "button:text-is('Resume')")
         page.wait_for_selector("#question:has-text('Third.')")
@@ -288,7 +275,7 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
         page.keyboard.press("Enter")
         assert page.locator("[aria-busy]").count() == 0
         press(page, "button:text('Exclude experiment 1 for good')")
-        shows(page, "experiment 2, best")
+        page.wait_for_selector("#headline:has-text('Delivered experiment 2')")
         page.wait_for_selector("#chapter-1 .exclude:not([aria-busy])", state="attached")
 
     result = read_result(folder)

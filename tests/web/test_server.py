@@ -1,10 +1,12 @@
+import html
 import io
 import re
+import time
 import zipfile
 
 import pytest
 from lab import OK, call, write_table
-from report.scripts import Script, dialogue, research
+from report.scripts import PNG, Script, delivered, dialogue, research
 from web.serving import ORIGIN, Site, looking_live, wait_for_end
 
 from socratic.cli import main
@@ -61,7 +63,7 @@ def test_the_list_puts_waiting_runs_first_and_survives_a_broken_one(site):
     Script(site.root / "d").folder.manifest.write_text("{")
     with looking_live(live.folder):
         text = site.text("/")
-    assert text.startswith('class="site"> Runs 1 waits for you houses b/run')
+    assert text.startswith('class="site"> Runs 1 waits for you houses')
     assert text.index("Which year?") < text.index("running") < text.index("study/a/run")
     assert "0.1500 best rmse $0.50 spent finished" in text
     assert "no readable run.json. unreadable" in text
@@ -89,7 +91,6 @@ def test_downloads_are_the_deliverables_and_follow_no_link_out(site):
     assert site.get("/download/submission/run").text == "id,y\n"
     report = site.get("/download/report/run")
     assert "Size drives price." in report.text
-    assert report.headers["content-disposition"] == 'attachment; filename="report.html"'
     archive = zipfile.ZipFile(io.BytesIO(site.get("/download/predictor/run").content))
     assert archive.namelist() == ["best/model/weights", "left_out.txt"]
     assert archive.read("left_out.txt").endswith(b"best/file\nbest/folder\n")
@@ -101,6 +102,23 @@ def test_downloads_are_the_deliverables_and_follow_no_link_out(site):
     run.folder.submission.symlink_to(secret)
     for name in ("submission", "predictor", "run.json"):
         assert site.get(f"/download/{name}/run").status_code == 404
+
+
+def test_a_run_and_its_report_are_named_by_target_and_date(site):
+    delivered(site.root)
+    assert re.search(r"Predicting price \d+ \w+ 20\d\d houses/train.csv", site.text("/"))
+    saved_as = site.get("/download/report/run").headers["content-disposition"]
+    assert saved_as.endswith(time.strftime("price-%Y-%m-%d.html"))
+
+
+def test_saved_files_are_offered_and_only_a_raster_picture_is_displayed(site):
+    run = Script(site.root).start().saved({"a b.png": PNG, "c.svg": b"<svg/>"}, experiment=1)
+    page = html.unescape(site.get(f"/runs/{run.experiment(1, 0.5).folder.root.name}").text)
+    (picture,) = re.findall('<img src="(.*?)"', page)
+    assert site.client.get(picture).content == PNG
+    drawing = site.client.get(re.search(r'href="(\S*c.svg)"', page)[1])
+    assert drawing.headers["content-type"] == "application/octet-stream"
+    assert site.client.get(site.access.link("/files/run") + "&path=run.json").status_code == 404
 
 
 def test_no_key_reaches_a_page(site, monkeypatch):

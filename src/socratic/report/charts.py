@@ -21,6 +21,10 @@ class Axes(NamedTuple):
         low, high = self.ticks[0], self.ticks[-1]
         return f"{100 * min(max((high - score) / (high - low), 0), 1):.2f}%"
 
+    def across(self, value: float) -> str:
+        """Where a value lies on an x axis with the same ticks as the y axis."""
+        return f"{100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]):.2f}%"
+
     def fits(self, score: float) -> bool:
         return self.ticks[0] <= score <= self.ticks[-1]
 

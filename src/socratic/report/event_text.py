@@ -22,7 +22,7 @@ Lines = Iterator[Styled]
 
 _COLOURS = {"scientist": "cyan", "socrates": "magenta", "proofreader": "bright_blue"}
 _FOR_THE_PERSON = "bold yellow"
-_ENDS_A_REVIEW = ("session", "deadlock", "launch", "experiment")
+_ENDS_A_REVIEW = ("session", "deadlock", "launch", "experiment", "closing", "closed")
 
 
 class EventFormatter:
@@ -33,7 +33,7 @@ class EventFormatter:
         self._start: Event = {}
         self._names = wording.names({})
         self._speaker: str | None = None  # Whose messages and calls need no new heading.
-        self._plan: Event = {}  # The plan under review.
+        self._plan: Event = {}  # The plan or the closing report under review.
         # These two are not shown yet, since a later event may repeat them.
         self._held_message: Event = {}
         self._held_call: Event = {}
@@ -82,8 +82,8 @@ class EventFormatter:
                 title = "Reply" if event["kind"] == "reply" else "Your note"
                 yield from self._title(title, _FOR_THE_PERSON)
                 yield Styled(event["text"] or "none", indent=2)
-            case "excluded":
-                yield from self._title(f"You excluded experiment {event['id']}", _FOR_THE_PERSON)
+            case "excluded" | "dropped" | "resplit":
+                yield from self._title(wording.action(event), _FOR_THE_PERSON)
                 yield Styled(event["why"], indent=2)
 
             # Research.
@@ -112,6 +112,14 @@ class EventFormatter:
                 yield from self._title(f"○ Experiment {event['id']}{again} {where}")
             case "experiment":
                 yield from self._experiment(event)
+            case "closing":
+                yield from self._title("The closing review", rule=True)
+            case "report":
+                yield from self._heading("scientist", "answers" if self._plan else "reports")
+                yield prose(event["text"])
+                self._plan = event
+            case "closed":
+                yield from self._title(wording.CLOSING_REVIEWS[event["outcome"]])
 
             # A dialogue.
             case "problem":
@@ -167,7 +175,7 @@ class EventFormatter:
             yield Styled(f"→ {_output_summary(text)}", "dim", 4, "cut")
 
     def _proposed_plan(self, plan: Event) -> Lines:
-        before, self._plan = self._plan, plan
+        before, self._plan = self._plan if "hypothesis" in self._plan else {}, plan
         yield from self._heading("scientist", "answers" if before else "proposes")
         if plan["answers"]:
             yield prose(plan["answers"])

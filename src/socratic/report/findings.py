@@ -1,22 +1,80 @@
 """What a research run found and delivers, in the same words wherever it is told."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+from socratic.report import wording
 from socratic.report.stream import Styled
-from socratic.report.text import interval, number
-from socratic.report.wording import REPORTED
+from socratic.report.text import interval, number, one_line
 from socratic.run.result import Result, best_experiment
 
 _NO_PATCH = "Nothing beat the baseline, so there is no patch."
+_THE_BASELINE = "the baseline"
+_LEANED_ON = 6
+
+
+class ScoreRow(NamedTuple):
+    name: str
+    detail: str
+    scores: dict[str, Any]  # With the keys of an experiment's scores.
+
+    @property
+    def kinds(self) -> list[str]:
+        kinds = ("holdout", "validation", "claimed")
+        return [kind for kind in kinds if self.scores.get(kind) is not None]
 
 
 def findings(result: Result) -> list[Styled]:
     """The main figures in bold, each with what qualifies it. There are none without a score."""
-    if result["baseline"]:
-        headline, *rest = _against_baseline(result)
-        return [Styled(headline, "bold"), *map(Styled, rest)]
-    return list(_best_scores(result)) if result["best"] else []
+    lines: list[Styled] = []
+    if result["scoring"] == "repository" and result["baseline"]:
+        headline, *rest = against_baseline(result)
+        lines = [Styled(headline, "bold"), *map(Styled, rest)]
+    elif result["best"] or result["delivered"]:
+        lines = list(_best_scores(result))
+    doubts = [Styled(f"Open doubt: {text}", "yellow") for text in result.get("doubts") or []]
+    return lines + doubts
+
+
+def score_rows(result: Result) -> list[ScoreRow]:
+    """What is delivered, or else the best so far, and below it what it should beat."""
+    best, baseline, rows = best_experiment(result), result["baseline"], []
+    is_codebase = result["scoring"] == "repository"
+    if result["patch"] and result["gain"]:
+        parts = {key: found for key in ("holdout", "validation") if (found := result["gain"][key])}
+        after, before = ({key: parts[key][when] for key in parts} for when in ("after", "before"))
+        rows, baseline = [ScoreRow("With the patch", f"experiment {best['id']}", after)], before
+    elif delivered := result["delivered"]:
+        scores = best | delivered if result["scoring"] == "reported" else delivered
+        rows = [ScoreRow("Delivered", _members(result), scores)]
+    elif best:
+        detail = f"experiment {best['id']}, best of {len(result['experiments'])}"
+        rows = [ScoreRow("Best so far", detail, best)]
+    if baseline and not (rows and rows[0].detail == _THE_BASELINE):
+        detail = "the untouched code" if is_codebase else "made with no language model"
+        rows.append(ScoreRow("Baseline", detail, baseline))
+    if result["constant"]:
+        rows.append(ScoreRow("Constant guess", "one answer for every row", result["constant"]))
+    return rows
+
+
+def leans_on(result: Result) -> dict[str, float]:
+    """The columns whose shuffling costs the delivered model most, with each one's cost."""
+    losses = (result["delivered"] or {}).get("leans_on") or {}
+    leading = sorted(losses, key=losses.__getitem__, reverse=True)[:_LEANED_ON]
+    return {name: losses[name] for name in leading if losses[name] > 0}
+
+
+def dropped(result: Result) -> list[str]:
+    """A sentence for each column that was dropped or withheld."""
+    sentences = []
+    for each in result["dropped"]:
+        text = f"{each['column']} was dropped by {wording.actor(each)}"
+        text += f": {one_line(each['why'], 300).rstrip('.')}." if each["why"] else "."
+        if each.get("before") is not None and each.get("after") is not None:
+            text += f" Best validation score, before and after: {change(each)}."
+        sentences.append(text)
+    return sentences
 
 
 def delivery(result: Result) -> str | None:
@@ -25,13 +83,8 @@ def delivery(result: Result) -> str | None:
         return None
     if result["refit"]:
         what = "submission" if result["submission"] else "predictor"
-        source = _members(result) or "the best experiment"
-        return f"The {what} comes from {source}, refitted on all labelled rows."
-    if result["predictor"]:
-        return "The refit on all labelled rows did not succeed, so a scored model is delivered."
-    if not result["submission"]:
-        return "The refit on all labelled rows did not succeed."
-    return "The refit did not succeed, so the submission is the best experiment's own predictions."
+        return f"The {what} comes from {_members(result)}, refitted on all labelled rows."
+    return "The delivered model is the one that was scored. It was not refitted on all rows."
 
 
 def change(comparison: dict[str, Any]) -> str:
@@ -50,37 +103,46 @@ def gain(comparison: dict[str, Any]) -> str:
 
 def _best_scores(result: Result) -> Iterator[Styled]:
     best, metric = best_experiment(result), result["metric"] or "score"
-    title = f"Best: experiment {best['id']}"
-    if result["scoring"] == "reported":
-        yield Styled(f"{title}, {metric} {number(best['claimed'])} ({REPORTED})", "bold")
-    else:
-        yield Styled(f"{title}, validation {metric} {number(best['validation'])}", "bold")
-    if best["within_noise"]:
+    if best:
+        score = f"validation {metric} {number(best['validation'])}"
+        if result["scoring"] == "reported":
+            score = f"{metric} {number(best['claimed'])} ({wording.REPORTED})"
+        yield Styled(f"Best: experiment {best['id']}, {score}", "bold")
+    if best.get("within_noise"):
         yield Styled("Its gain over the best before it is within noise.")
-    delivered = result["delivered"] or best
-    if members := _members(result):
+    if not (delivered := result["delivered"]):
+        return
+    if list(delivered["experiments"]) != [str(result["best"])]:
         score = number(delivered["validation"])
-        yield Styled(f"Delivered: {members}, validation {metric} {score}", "bold")
+        yield Styled(f"Delivered: {_members(result)}, validation {metric} {score}", "bold")
     if delivered["holdout"] is not None:
         ends = delivered["holdout_interval"]
         spread = f" (95% interval {interval(ends)})" if ends else ""
         yield Styled(f"Holdout: {number(delivered['holdout'])}{spread}", "bold")
-        if (constant := (result["constant"] or {}).get("holdout")) is not None:
-            yield Styled(f"A constant guess scores {number(constant)} on the holdout.")
+        for name, other in (("The baseline", "baseline"), ("A constant guess", "constant")):
+            if (score := (result[other] or {}).get("holdout")) is not None:
+                yield Styled(f"{name} scores {number(score)} on the holdout.")
+    if verdict := result.get("verdict"):
+        yield Styled(verdict["text"], "bold" if verdict["outcome"] == "better" else "bold yellow")
+    if losses := leans_on(result):
+        columns = ", ".join(f"{name} ({number(loss)})" for name, loss in losses.items())
+        yield Styled(f"It leans on, with the {metric} lost when each is shuffled: {columns}.")
+    yield from map(Styled, dropped(result))
     if source := delivery(result):
         yield Styled(source)
 
 
-def _members(result: Result) -> str | None:
-    """What is delivered, unless it is the best experiment alone."""
-    weights = result["delivered"]["experiments"] if result["delivered"] else {}
-    if len(weights) > 1:
-        shares = ", ".join(f"{each} ({weight:.0%})" for each, weight in weights.items())
-        return f"an ensemble of experiments {shares}"
-    return next((f"experiment {each}" for each in weights if int(each) != result["best"]), None)
+def _members(result: Result) -> str:
+    """The experiments that are delivered. Number 0 is the baseline."""
+    weights = result["delivered"]["experiments"] if result["delivered"] else {result["best"]: 1}
+    if len(weights) == 1:
+        return _THE_BASELINE if "0" in weights else f"experiment {next(iter(weights))}"
+    shares = ", ".join(f"{each} ({share:.0%})" for each, share in weights.items() if each != "0")
+    with_baseline = f" and {_THE_BASELINE} ({weights['0']:.0%})" if "0" in weights else ""
+    return f"an ensemble of experiments {shares}{with_baseline}"
 
 
-def _against_baseline(result: Result) -> list[str]:
+def against_baseline(result: Result) -> list[str]:
     """For a codebase: the headline, then what qualifies it."""
     best, final, metric = result["best"], result["gain"], result["metric"] or "score"
     baseline = f"Baseline: {metric} {number(result['baseline']['validation'])}"

@@ -6,11 +6,19 @@ from socratic.report.wording import GATE_OPENERS, changed_parts
 from socratic.run.transcript import Event
 
 # Each of these tools writes this event. Its call is shown only if the event is missing.
-EVENT_OF_TOOL = {"propose_experiment": "plan", "final_answer": "proposal", "ask_human": "question"}
+EVENT_OF_TOOL = {
+    "propose_experiment": "plan",
+    "final_answer": "proposal",
+    "ask_human": "question",
+    "finish": "report",
+}
 # These events repeat the message just before them, where it is this speaker's.
 _REPEATS_MESSAGE_OF = {"answers": "scientist", "proofread": "proofreader"}
 _NOT_STEPS = ("start", "end", "usage", "baseline", "turn", "delivering")
-_SECTION_EVENTS = ("session", "plan", "answers", "verdict", "deadlock", "launch", "experiment")
+_SECTION_EVENTS = (
+    *("session", "plan", "answers", "verdict", "deadlock", "launch", "experiment"),
+    *("closing", "report", "closed"),
+)
 _SPEAKERS = {"problem": "person", "reply": "person", "told": "person", "proofread": "proofreader"}
 
 
@@ -26,7 +34,10 @@ class Round:
 
 @dataclass
 class PlanSection:
-    """A plan, its review and its experiment. Any of the three can be missing."""
+    """A plan, its review and its experiment. Any of the three can be missing.
+
+    The closing review is a section too, with the Scientist's `report` in place of a plan.
+    """
 
     session: Event
     preparation: list[Event]
@@ -36,6 +47,9 @@ class PlanSection:
     work: list[Event] = field(default_factory=list)  # After the review, failed attempts included.
     experiment: Event | None = None
     launch: Event | None = None  # In a tree search, while a worker has its latest attempt.
+    is_closing: bool = False
+    report: str = ""  # The first. A later one answers a round.
+    closed: str | None = None  # The outcome of a closing review.
 
     @property
     def questions(self) -> list[str]:
@@ -54,17 +68,23 @@ class PlanSection:
     @property
     def awaits_answers(self) -> bool:
         asked = self.rounds and self.rounds[-1].verdict["outcome"] not in GATE_OPENERS
-        return bool(asked) and not self.deadlock and not self.experiment
+        return bool(asked) and not (self.deadlock or self.experiment or self.closed)
+
+    @property
+    def has_unfinished_attempt(self) -> bool:
+        """Whether its last call of `run_experiment` has no result, as after a stop or a kill."""
+        calls = [s for s in (*self.preparation, *self.work) if s.get("name") == "run_experiment"]
+        return bool(calls) and "logged" not in calls[-1] and not self.concluded
 
     @property
     def concluded(self) -> bool:
         scored = self.experiment is not None and self.experiment["status"] == "scored"
-        return scored or self.deadlock == "rejected"
+        return scored or self.deadlock == "rejected" or bool(self.closed)
 
     def takes(self, step: Event) -> bool:
         """Whether the step belongs here, and not to the next section."""
         if step["kind"] == "plan":
-            return self.awaits_answers
+            return self.awaits_answers and not self.is_closing
         if step["kind"] in ("experiment", "launch") and self.experiment:
             return bool(self.experiment["id"] == step["id"])
         return not self.concluded
@@ -80,11 +100,15 @@ class PlanSection:
             self.rounds.append(Round(step, others))
             return
         self.add_work(before)
-        if step["kind"] in ("plan", "answers") and self.rounds:
+        if step["kind"] in ("plan", "answers", "report") and self.rounds:
             self.rounds[-1].answers = step["answers" if step["kind"] == "plan" else "text"]
         match step["kind"]:
             case "plan":
                 self.plans.append(step)
+            case "report":
+                self.report = self.report or step["text"]
+            case "closed":
+                self.closed = step["outcome"]
             case "deadlock":
                 self.deadlock = step["outcome"]
             case "launch":
@@ -133,7 +157,7 @@ def plan_sections(steps: list[Event]) -> list[PlanSection]:
     def close_session() -> None:
         if current and not current.concluded:
             current.add_work(pending)
-        elif any(step["kind"] != "note" for step in pending):
+        elif any(step["kind"] not in ("note", "files") for step in pending):
             sections.append(PlanSection(session, pending))
 
     for step in steps:
@@ -142,6 +166,10 @@ def plan_sections(steps: list[Event]) -> list[PlanSection]:
             pending.append(step)
         elif kind == "experiment" and step["id"] in launched:  # It ends during another's session.
             launched[step["id"]].add(step, [])
+        elif kind == "closing":
+            close_session()
+            current, pending = PlanSection(session, [], is_closing=True), []
+            sections.append(current)
         elif kind == "session":
             close_session()
             session, current, pending = step, None, []

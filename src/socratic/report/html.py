@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import shlex
 from functools import lru_cache
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def environment(*template_folders: Path) -> jinja2.Environment:
     figures = (text.number, text.interval, text.duration, text.tokens, text.money, text.plural)
     texts = (text.printable, text.one_line, text.shorten, text.as_displayed, markdown, digest)
     pages.filters.update({each.__name__: each for each in (*figures, *texts)})
+    pages.filters["command"] = shlex.join
     sheets = [sheet for folder in (TEMPLATES, *template_folders) for sheet in folder.glob("*.css")]
     pages.globals["stylesheet"] = Markup("".join(sheet.read_text("utf-8") for sheet in sheets))
     return pages

@@ -8,17 +8,17 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from socratic.report import wording
-from socratic.report.charts import score_axes, tree_of
-from socratic.report.findings import delivery, findings
-from socratic.report.grouping import by_speaker, plan_sections, steps_of
+from socratic.report import findings, wording
+from socratic.report.charts import axes_for, score_axes, tree_of
+from socratic.report.files import embedder, kept_files
+from socratic.report.grouping import PlanSection, by_speaker, plan_sections, steps_of
 from socratic.report.html import environment
 from socratic.report.status import budgets
 from socratic.report.text import as_displayed, reworded, shorten
 from socratic.run.diffs import diff_files, read_both_ends, read_text_files
 from socratic.run.folder import RunFolder, write_whole
 from socratic.run.keys import known_keys, redact
-from socratic.run.result import Result, best_experiment, deciding_score, summarize
+from socratic.run.result import Result, best_experiment, deciding_score, parents_of, summarize
 from socratic.run.transcript import Event, map_text, read_events
 
 _REFRESH_SECONDS = 5.0
@@ -51,8 +51,9 @@ def render_report(folder: RunFolder, *, live: bool | None = None) -> str:
     result = summarize(folder, events, live=live)
     template = _pages().get_template(f"{result['graph']}.html")
     values = template_values(folder, events, result)
+    values |= {"layout": "run.html", "live": False, "address_of": embedder(folder)}
     # The live page updates each `part` of a template by itself. A report just holds them.
-    return template.render(values, layout="run.html", live=False, part=lambda *_, caller: caller())
+    return template.render(values, part=lambda *_, caller: caller())
 
 
 def template_values(folder: RunFolder, events: list[Event], result: Result) -> dict[str, Any]:
@@ -70,8 +71,10 @@ def template_values(folder: RunFolder, events: list[Event], result: Result) -> d
         del steps[max(index for index, step in enumerate(steps) if step["kind"] == "question")]
     shared = {
         "result": result,
-        "start": start,
+        "start": map_text(hide, start),
         "subject": redact(subject),
+        "began": events[0]["time"] if events else None,
+        "files": kept_files(folder, events),
         "hide": hide,
         "wording": wording,
         "replay": wording.replay(result, start),
@@ -82,19 +85,41 @@ def template_values(folder: RunFolder, events: list[Event], result: Result) -> d
     if not research:
         return shared | {"steps": steps, "by_speaker": by_speaker(steps)}
     scores, sections = {each["id"]: each for each in result["experiments"]}, plan_sections(steps)
+    unfinished = _unfinished(folder, result, sections)
+    attempts = scores | {each["id"]: each for each in unfinished.values()}
     return shared | {
         "plan_sections": sections,
         "shown_plans": range(1, len(sections) + 1),
         "scores": scores,
         "best": best_experiment(result),
         "deciding": deciding_score(result["scoring"]),
-        "record_of": record_reader(folder, scores, _limit_each(len(scores), most=32_000), hide),
+        "record_of": record_reader(folder, attempts, _limit_each(len(scores), most=32_000), hide),
+        "unfinished": unfinished,
+        "actions": [step for step in steps if step["kind"] in ("excluded", "resplit")],
+        "holdout_plots": map_text(hide, _holdout_plots(result, events)),
+        "axes_for": axes_for,
         "tree": tree_of(sections) if any(step["kind"] == "launch" for step in steps) else {},
         "axes": score_axes(result),
         "reworded": reworded,
-        "findings": findings(result),
-        "delivery": delivery(result),
+        "findings": findings,
     }
+
+
+def _holdout_plots(result: Result, events: list[Event]) -> list[dict[str, Any]]:
+    ends = [event for event in events if event["kind"] == "end"]
+    return (result["delivered"] and ends[-1].get("holdout_plots")) or []
+
+
+def _unfinished(folder: RunFolder, result: Result, sections: list[PlanSection]) -> dict[int, Event]:
+    """The `id` and `parents` of each attempt that has no result, by the place of its section."""
+    found = {place: each.launch for place, each in enumerate(sections, 1) if each.launch}
+    if found or not sections or not sections[-1].has_unfinished_attempt:
+        return found
+    done = [each["id"] for each in result["experiments"]]
+    parents = [result["best"]] if result["scoring"] == "repository" else done[-1:]
+    # No event names an attempt of a linear search before its end. It is a retry, or the next.
+    attempt = sections[-1].experiment or {"id": len(done) + 1, "parents": [*filter(None, parents)]}
+    return {len(sections): attempt} if folder.record(attempt["id"]).exists() else {}
 
 
 def _limit_each(parts: int, *, most: int) -> int:
@@ -126,8 +151,10 @@ class FileChange(NamedTuple):
 
 
 class Record(NamedTuple):
-    changes: list[FileChange] | None  # From its first parent. None if no code was kept.
+    parent: int | None  # The first.
+    changes: list[FileChange] | None  # From that parent. None if no code was kept.
     log: str
+    earlier_logs: list[str]  # Of the attempts that failed.
 
 
 def record_reader(
@@ -142,14 +169,15 @@ def record_reader(
 
     @cache
     def record_of(number: int) -> Record:
-        code, parents = code_of(number), experiments[number]["parents"]
+        code, parents = code_of(number), parents_of(experiments[number])
         if folder.changes(number).exists():
             diffs = map_text(hide, json.loads(folder.changes(number).read_bytes()))
         else:
             diffs = diff_files(code_of(parents[0]) if parents else {}, code) if code else {}
         changes = [_file_change(name, diff, limit // len(diffs)) for name, diff in diffs.items()]
-        log = hide(as_displayed(read_both_ends(folder.record(number) / "log.txt", limit)))
-        return Record(changes if code or diffs else None, log)
+        logs = [folder.record(number) / "log.txt", *sorted(folder.record(number).glob("log.?.txt"))]
+        log, *earlier = (hide(as_displayed(read_both_ends(path, limit))) for path in logs)
+        return Record(next(iter(parents), None), changes if code or diffs else None, log, earlier)
 
     return record_of
 

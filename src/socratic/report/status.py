@@ -18,6 +18,8 @@ from socratic.run.result import (
 from socratic.run.settings import DEFAULT_MAX_COST, DEFAULT_UNPRICED_TOKENS
 from socratic.run.transcript import Event
 
+_REVIEWED = {"plan": "plan", "answers": "answers", "report": "closing report"}
+
 
 class Budget(NamedTuple):
     setting: str
@@ -137,15 +139,15 @@ class Status:
             case "call":
                 what = "Experiment" if event["name"] == "run_experiment" else event["name"]
                 return f"{what}: {wording.argument(event)}"
-            case "output" if event["name"] in ("propose_experiment", "final_answer"):
+            case "output" if event["name"] in ("propose_experiment", "final_answer", "finish"):
                 return None if event["ran"] else f"{names[event['speaker']]} is thinking"
             case "output" if self._launches and event["name"] == "run_experiment" and event["ran"]:
                 return "Waiting for an experiment to end"
             case "output" | "turn":
                 return f"{names[event['speaker']]} is thinking"
-            case "plan" | "answers":
-                return f"{names['socrates']} is reviewing the plan"
-            case "session" | "verdict":
+            case "plan" | "answers" | "report":
+                return f"{names['socrates']} is reviewing the {_REVIEWED[event['kind']]}"
+            case "session" | "verdict" | "closing":
                 return f"{names['scientist']} is thinking"
             case "proposal":
                 return f"{names['proofreader']} is reading the answer"

@@ -15,12 +15,13 @@ from socratic.run.result import STOPPED, Result, kept_edits
 from socratic.run.settings import MCP_CLIENT, flag
 from socratic.run.transcript import Event
 
+_MOST_FILES = 10
 _STYLES = {"finished": "bold green", "failed": "bold red"}
 
 
 def summary(result: Result, start: Event) -> list[Styled]:
     names, replay = wording.names(start or result), wording.replay(result, start)
-    style = _STYLES.get(result["status"], "bold yellow")
+    style = _STYLES.get(wording.state(result), "bold yellow")
     sections = [
         [Styled(wording.outcome(result), style, shape="rule")],
         list(_answer(result, names)),
@@ -104,7 +105,11 @@ def _files(result: Result, task: str) -> list[Styled]:
         "Run it again:": result["rerun"],
         "Predict:": predict if result["predictor"] else None,
     }
-    return [Styled(f"{label:<14}{text}", shape="whole") for label, text in places.items() if text]
+    lines = [
+        *places.items(),
+        *(("Saved:", path) for path in result["files"][-_MOST_FILES:]),
+    ]
+    return [Styled(f"{label:<14}{text}", shape="whole") for label, text in lines if text]
 
 
 def _next_step(result: Result, settings: dict[str, Any]) -> Lines:

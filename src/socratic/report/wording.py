@@ -1,11 +1,12 @@
 """What the terminal and the report call things, so that the two never disagree."""
 
 import json
+import time
 from pathlib import PurePath
 from typing import Any
 
 from socratic.report.text import plural
-from socratic.run.result import Result
+from socratic.run.result import STOPPED, Result
 from socratic.run.transcript import Event
 
 REPLAY = "Replay: the replies are stored and model-written. No model is called."
@@ -36,7 +37,12 @@ DEADLOCKS = {
     "rejected": "No approval after the last round: the plan is rejected.",
     "proceeded": "No approval after the last round: the plan goes ahead unapproved.",
 }
-STEERING = ("told", "excluded")  # The events that the person sends unasked.
+STEERING = ("told", "excluded", "dropped", "resplit")  # Events that are never folded away.
+CLOSING_REVIEWS = {
+    "approved": "The closing review left no question open.",
+    "doubts": "The closing review left questions open.",
+    "unreviewed": "The closing report was not reviewed.",
+}
 
 _REASONS = {
     "experiments": "the budget of experiments is spent",
@@ -55,6 +61,13 @@ _SCORINGS = {
     "command": "scored by your command",
     "repository": "edits scored by your command",
 }
+_SPLITS = {
+    "random": "at random",
+    "group": "so that rows with the same {} stay together",
+    "time": "in order of {}",
+    "duplicates": "so that copies of a row stay together",
+}
+_ACTORS = {"person": "you", "user": "you", "scientist": "the Scientist", "harness": "socratic"}
 _STATUSES = {
     "running": "Still running",
     "waiting": "Waiting for an answer",
@@ -84,6 +97,53 @@ def task_name(subject: str) -> str:
     return PurePath(subject).name or subject
 
 
+def targets(start: Event) -> str:
+    """What a run predicts, if it has a target."""
+    names = start.get("targets") or [start.get("settings", {}).get("target") or ""]
+    return f"{names[0]} and {len(names) - 1} more" if len(names) > 3 else ", ".join(names)
+
+
+def title(result: Result, start: Event, subject: str) -> str:
+    """What a run is called: by its target, or else by its task or its question."""
+    if result["graph"] == "dialogue":
+        return subject
+    return f"Predicting {targets(start)}" if targets(start) else task_name(subject)
+
+
+def source(start: Event, subject: str) -> str:
+    """The labelled table, with its folder or zip if it has one."""
+    task, table = task_name(subject), start.get("table")
+    return f"{task}/{table}" if table and table != task else task
+
+
+def date(moment: float) -> str:
+    return time.strftime("%d %B %Y", time.localtime(moment)).lstrip("0")
+
+
+def split(chosen: dict[str, Any]) -> str:
+    """How the rows were split, and why."""
+    columns = chosen["columns"][:1] if chosen["by"] == "time" else chosen["columns"]
+    how = _SPLITS[chosen["by"]].format(" and ".join(columns))
+    return f"The rows were split {how}" + (
+        f": {chosen['why'].rstrip('.')}." if chosen["why"] else "."
+    )
+
+
+def actor(event: dict[str, Any]) -> str:
+    """Who excluded an experiment or dropped a column."""
+    return _ACTORS[event.get("by", "person")]
+
+
+def action(event: Event) -> str:
+    """What an `excluded`, a `dropped` or a `resplit` event did."""
+    if event["kind"] == "resplit":
+        return f"The Scientist split the rows again, by {', '.join(event['columns'])}"
+    who = actor(event)[0].upper() + actor(event)[1:]
+    if event["kind"] == "dropped":
+        return f"{who} dropped {', '.join(event['columns'])}"
+    return f"{who} {'excluded' if who == 'You' else 'retracted'} experiment {event['id']}"
+
+
 def conditions(start: Event) -> str:
     """How the run is scored, reviewed and confined."""
     facts, settings = [], start["settings"]
@@ -99,18 +159,33 @@ def conditions(start: Event) -> str:
     return " · ".join(facts)
 
 
+def state(result: Result) -> str:
+    """A run's status, except that one which was stopped has not failed."""
+    return str(STOPPED if result["reason"] == STOPPED else result["status"])
+
+
 def outcome(result: Result) -> str:
     """Where the run stands, and why."""
     status, reason = result["status"], result["reason"]
     if status in _STATUSES:
         return _STATUSES[status]
+    if reason == STOPPED and status == "failed":
+        return f"You stopped the run before it had {_missing(result)}"
     lead = "Finished" if status == "finished" else "Failed"
     if status == "failed" and reason != "error":
-        missing = "a scored experiment" if result["graph"] == "research" else "a passed answer"
-        if any(each["excluded"] for each in result["experiments"]):
-            missing = "an experiment to deliver"
-        lead = f"Ended without {missing}"
+        lead = f"Ended without {_missing(result)}"
     return f"{lead}: {_REASONS.get(reason, reason)}"
+
+
+def _missing(result: Result) -> str:
+    if any(each["excluded"] for each in result["experiments"]):
+        return "an experiment to deliver"
+    return "a scored experiment" if result["graph"] == "research" else "a passed answer"
+
+
+def unfinished(result: Result) -> str:
+    """What became of work that has no result, in a run that is not going on."""
+    return "stopped" if result["reason"] == STOPPED else "interrupted"
 
 
 def review(experiment: dict[str, Any]) -> str:
@@ -133,6 +208,20 @@ def score_titles(result: Result) -> dict[str, str]:
     titles = {"validation": "Validation", "holdout": "Holdout", "claimed": claimed}
     experiments = result["experiments"]
     return {key: titles[key] for key in titles if any(e[key] is not None for e in experiments)}
+
+
+def meaning(kind: str, result: Result, start: Event) -> str:
+    """What a kind of score is, for a reader who meets its name for the first time."""
+    settings = start.get("settings", {})
+    if kind == "claimed":
+        return "the score that an experiment’s own code gave. Nobody has checked it."
+    if kind == "holdout" and settings.get("holdout_command"):
+        return "the score from your second command, which no agent saw and which chose nothing."
+    if kind == "holdout":
+        return "rows that no agent saw and that chose nothing, so expect this score on new rows."
+    if result["scoring"] in ("command", "repository"):
+        return "the score from your score command, which chose the best experiment."
+    return "rows kept out of training, whose score guided the search and so may flatter."
 
 
 def session_purpose(session: Event) -> str:

@@ -102,6 +102,7 @@ class End(NamedTuple):
     delivered: dict[str, Any] | None = None  # None if it is the best experiment alone.
     reproduced: dict[str, bool] | None = None  # With those that were tried only for the delivery.
     predictor: str | None = None
+    holdout_plots: list[dict[str, Any]] | None = None  # Of the delivered model, for the report.
     # For a codebase:
     baseline: dict[str, float | None] | None = None
     gain: dict[str, Any] | None = None  # The last measurement, of the winner and the baseline.

@@ -46,7 +46,7 @@ class Form(NamedTuple):
 
     def required(self, name: str) -> str:
         if not self.fields.get(name):
-            raise InputError(f"The {name} is empty.")
+            raise InputError(f"“{LABELS[name]}” is empty." if name in LABELS else "Type something.")
         return self.fields[name]
 
     def flags(self, *names: str) -> list[str]:
@@ -161,6 +161,10 @@ def tell(form: Form) -> Reply:
 def exclude(form: Form) -> Reply:
     run, number = form.run(), form.required("experiment")
     return _steer("exclude", *form.flags("why"), "--", str(run.root), number)
+
+
+def drop(form: Form) -> Reply:
+    return _steer("drop", *form.flags("why"), "--", str(form.run().root), form.required("drop"))
 
 
 def stop(form: Form) -> Reply:

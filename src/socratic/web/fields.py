@@ -12,6 +12,8 @@ LABELS = {
     "metric": "Metric",
     "drop": "Columns to drop",
     "keep": "Give the agents anyway",
+    "positive": "Positive class",
+    "split": "Split",
     "id": "Id",
     "group": "Group",
     "time": "Time",
@@ -34,6 +36,7 @@ LABELS = {
 }
 # A change to one of these changes what a run makes of the tables.
 TASK_FIELDS = ("target", "metric", "drop", "keep", "id", "group", "time", "weight", "encoding")
+TASK_FIELDS += ("split", "positive")
 _COUNTS = ("experiments", "turns", "max_tokens", "workers")
 _EXAMPLES = {"hours": "1.5 or 1:30", "max_cost": "2.50 or 1000", "max_tokens": "250000 or 250k"}
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from socratic.report import wording
 from socratic.report.status import budgets
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder
@@ -48,6 +49,10 @@ def rows(root: Path) -> list[dict[str, Any]]:
     return sorted(found, key=lambda row: (_FIRST.get(row["status"], 2), -row["changed"]))
 
 
+def first_start(events: list[Event]) -> Event:
+    return next((event for event in events if event["kind"] == "start"), {})
+
+
 def stamp(path: Path) -> tuple[float, int] | None:
     """A file's time and size, which change when it does. None if it is missing or empty."""
     with suppress(OSError):
@@ -64,10 +69,13 @@ def _row(folder: RunFolder, changed: object, live: bool) -> dict[str, Any]:
         result = summarize(folder, events, live=live)
     except (InputError, OSError, KeyError, TypeError) as error:
         return {"status": "unreadable", "error": str(error)}
+    start = first_start(events)
     shown = ("status", "reason", "graph", "metric", "scoring", "replay")
     excerpt = result["question"] or (result["graph"] == "dialogue" and result["answer"])
     return {key: result[key] for key in shown} | {
-        "subject": redact(subject),
+        "title": redact(wording.title(result, start, subject)),
+        "source": wording.source(start, subject) if wording.targets(start) else None,
+        "began": start.get("time"),
         "excerpt": redact(excerpt or ""),
         "experiments": len(result["experiments"]),
         "score": best_experiment(result).get(deciding_score(result["scoring"])),

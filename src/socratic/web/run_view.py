@@ -1,8 +1,10 @@
 """What a run's page shows: the report's values, and what only a live page has."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from socratic.report.page import template_values
 from socratic.report.status import Status
@@ -13,40 +15,47 @@ from socratic.run.result import Result, latest_experiments, open_question, summa
 from socratic.run.transcript import Event
 from socratic.web.downloads import available
 from socratic.web.pages import Page
-from socratic.web.run_list import open_run, tail_of
+from socratic.web.run_list import open_run, stamp, tail_of
 
 _PLANS_AT_A_TIME = 20
 _LOG_BYTES = 16_000
 _LOG_LINES = 200
 # What a question asks of the person, by the kind of event that led to it.
-_ASKED_AFTER = {"call": "answer", "plan": "review", "answers": "review", "verdict": "decision"}
+_ASKED_AFTER = {"call": "answer", "verdict": "decision"}
+_ASKED_AFTER |= dict.fromkeys(("plan", "answers", "report"), "review")
 
 
 class RunView:
     """One open page. What comes from the transcript is worked out again only when that changes."""
 
-    def __init__(self, root: Path, name: str, first_plan: int, fetched: list[int]) -> None:
+    def __init__(
+        self, root: Path, name: str, first_plan: int, fetched: list[int], link: Callable[[str], str]
+    ) -> None:
         """A page opens with the latest plans. A link to an earlier one adds that to `fetched`."""
         self._name, self._folder = name, open_run(root, name)
         self._tail = tail_of(self._folder.transcript)
         self._first_plan, self._fetched = first_plan, fetched
         self._events: list[Event] = []
         self._live = False
+        self._code: list[object] = []  # When the running experiments' code was stored.
+        self._files_address = link(f"/files/{name}")
         self._values: dict[str, Any] = {}
 
     def page(self) -> Page:
         self._folder.manifest.stat()  # It raises if the run was moved.
         # In this order, a run that ends between the two does not look interrupted.
         live, events = is_live(self._folder), self._tail.events()
-        if events is not self._events or live != self._live:
-            self._events, self._live = events, live
+        underway = self._running_experiments(events) if live else []
+        code: list[object] = [stamp(self._folder.record(number) / "code") for number in underway]
+        if events is not self._events or (live, code) != (self._live, self._code):
+            self._events, self._live, self._code = events, live, code
             self._values = self._from_transcript(events)
         result, status = self._values["result"], self._values["status"]
         running = result["status"] == "running"
         since = int(time.time() - events[-1]["time"]) if running and events else 0
         now = result | {"seconds": result["seconds"] + since}
         meters = status.budgets(now)
-        logs = {number: self._log_end(number) for number in self._running_experiments()}
+        logs = {number: self._log_end(number) for number in underway}
         changing = {"since": since, "budgets": meters, "logs": logs}
         return f"{result['graph']}.html", self._values | changing
 
@@ -64,6 +73,7 @@ class RunView:
             "wanted": _wanted(result, events),
             "question": values["hide"](open_question(events) or ""),
             "question_id": question_id(events),
+            "address_of": lambda file: f"{self._files_address}&path={quote(file.path)}",
             "downloads": available(self._folder, result),
         }
 
@@ -71,14 +81,14 @@ class RunView:
         with_fetched = any(0 <= each - index < _PLANS_AT_A_TIME for each in self._fetched)
         return index >= self._first_plan or with_fetched
 
-    def _running_experiments(self) -> list[int]:
+    def _running_experiments(self, events: list[Event]) -> list[int]:
         """Those that have begun an attempt and not ended it."""
         # A record alone does not tell, since an experiment that a stop cut short has left one.
-        if not self._live or not _may_have_experiment_running(self._events):
+        if not _may_have_experiment_running(events):
             return []
         records = self._folder.experiments.glob("*")
         begun = {int(path.name) for path in records if path.name.isdigit()}
-        for ended in latest_experiments(self._events):
+        for ended in latest_experiments(events):
             # A retry begins by setting the failed attempt's log aside.
             set_aside = self._folder.record(ended["id"]) / f"log.{ended['attempts']}.txt"
             if ended["status"] != "failed" or not set_aside.exists():

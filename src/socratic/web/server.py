@@ -31,7 +31,7 @@ from socratic.run.keys import redact
 from socratic.run.settings import DEFAULT_MAX_COST, Settings
 from socratic.web import actions, fields, run_list, uploads
 from socratic.web.actions import Form, Reply
-from socratic.web.downloads import download
+from socratic.web.downloads import download, saved_file
 from socratic.web.guard import Access, guarded
 from socratic.web.pages import Page, Updates, render
 from socratic.web.run_view import RunView
@@ -78,6 +78,7 @@ def build_app(root: Path, access: Access) -> ASGIApp:
         Route("/", site.home),
         Route("/runs/{run:path}", site.run),
         Route("/download/{name}/{run:path}", site.download),
+        Route("/files/{run:path}", site.saved_file),
         Route("/tables/{upload}", site.table),
         site.post("/demo", actions.start_demo),
         site.post("/ask", actions.start_question),
@@ -89,6 +90,7 @@ def build_app(root: Path, access: Access) -> ASGIApp:
         site.post("/steer/resume/{run:path}", actions.resume),
         site.post("/steer/tell/{run:path}", actions.tell),
         site.post("/steer/exclude/{run:path}", actions.exclude),
+        site.post("/steer/drop/{run:path}", actions.drop),
         site.post("/steer/stop/{run:path}", actions.stop),
     ]
     errors = (InputError, OSError, HTTPException, Exception)  # Starlette also logs the last.
@@ -120,7 +122,7 @@ class _Site:
     def run(self, request: Request) -> Response:
         plans = re.findall(r"\d{1,9}", request.query_params.get("plans", "")) or ["0"]
         first, *fetched = map(int, plans)
-        view = RunView(self._root, request.path_params["run"], first, fetched)
+        view = RunView(self._root, request.path_params["run"], first, fetched, self._link)
         return self._live_page(request, view.page, _RUN_INTERVAL)
 
     def table(self, request: Request) -> Response:
@@ -130,6 +132,10 @@ class _Site:
     def download(self, request: Request) -> Response:
         folder = run_list.open_run(self._root, request.path_params["run"])
         return download(folder, request.path_params["name"])
+
+    def saved_file(self, request: Request) -> Response:
+        folder = run_list.open_run(self._root, request.path_params["run"])
+        return saved_file(folder, request.query_params.get("path", ""))
 
     def error(self, request: Request, error: Exception) -> Response:
         posted = request.method == "POST"
