@@ -251,10 +251,9 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
             press(page, "#download-predictor")
         assert download.value.suggested_filename == "predictor.zip"
 
+        new_rows = write_table(tmp_path / "new.csv", 3, labelled=False)
         with page.expect_download() as download:
-            page.set_input_files(
-                ".predict [type=file]", write_table(tmp_path / "new.csv", 3, False)
-            )
+            page.set_input_files(".predict [type=file]", new_rows)
         assert download.value.suggested_filename == "new-predictions.csv"
         assert download.value.path().read_text().splitlines()[1].startswith("1,4.03")
 

@@ -23,6 +23,7 @@ from socratic.run.state import Experiment
 from socratic.run.transcript import Event
 from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring import score as scoring
+from socratic.tasks.scoring.holdout_plot import holdout_plots
 from socratic.tasks.sealing import user_format
 from socratic.tasks.task import SAMPLE
 
@@ -125,6 +126,9 @@ def _deliver_predictor(
     scores["columns"] = draft.fill_with_predictor(members, scores | {"verdict": end.verdict})
     scores["side_files"] = sorted({name for member, _ in members for name in member.side})
     _hand_over(run, _test_answers(run, members) if run.task.has_test_rows else None)
+    if end.constant:  # Else the holdout is a command's, and has no rows.
+        measured = measured_blend(run, {member.number: weight for member, weight in members})
+        end = end._replace(holdout_plots=holdout_plots(folder, measured))
     if fault:
         others = " and ".join(scores["experiments"])
         selection.log.warn(
