@@ -120,8 +120,8 @@ def _best_scores(result: Result) -> Iterator[Styled]:
         spread = f" (95% interval {interval(ends)})" if ends else ""
         yield Styled(f"Holdout: {number(delivered['holdout'])}{spread}", "bold")
         for name, other in (("The baseline", "baseline"), ("A constant guess", "constant")):
-            if (score := (result[other] or {}).get("holdout")) is not None:
-                yield Styled(f"{name} scores {number(score)} on the holdout.")
+            if (theirs := (result[other] or {}).get("holdout")) is not None:
+                yield Styled(f"{name} scores {number(theirs)} on the holdout.")
     if verdict := result.get("verdict"):
         yield Styled(verdict["text"], "bold" if verdict["outcome"] == "better" else "bold yellow")
     if losses := leans_on(result):

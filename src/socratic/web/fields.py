@@ -35,8 +35,10 @@ LABELS = {
     "why": "Why",
 }
 # A change to one of these changes what a run makes of the tables.
-TASK_FIELDS = ("target", "metric", "drop", "keep", "id", "group", "time", "weight", "encoding")
-TASK_FIELDS += ("split", "positive")
+TASK_FIELDS = (
+    *("target", "metric", "positive", "drop", "keep", "id", "weight", "encoding"),
+    *("split", "group", "time"),
+)
 _COUNTS = ("experiments", "turns", "max_tokens", "workers")
 _EXAMPLES = {"hours": "1.5 or 1:30", "max_cost": "2.50 or 1000", "max_tokens": "250000 or 250k"}
 

@@ -81,8 +81,8 @@ def _read_first_rows(form: TableForm, layout: Layout) -> None:
     settings = _settings(form.chosen)
     encoding, header = settings.encoding, settings.header
     train = read_table(layout.train, None, _ROWS_READ, encoding=encoding, header=header)
-    test = layout.test and peek_table(layout.test, _ROWS_READ, encoding, header)
-    sample = layout.sample and peek_table(layout.sample, _ROWS_READ, encoding)
+    test = peek_table(layout.test, _ROWS_READ, encoding, header) if layout.test else None
+    sample = peek_table(layout.sample, _ROWS_READ, encoding) if layout.sample else None
     rows = [train.row(index) for index in range(min(len(train), _ROWS_SHOWN))]
     # Before the page shortens a cell, since half a key would not be recognised.
     form.columns, form.rows = map_text(redact, [train.names, rows])

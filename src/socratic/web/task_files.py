@@ -83,7 +83,7 @@ def _task_files(upload: Path) -> TaskFiles:
     # A task.toml can name commands, so it is never a part of the task.
     paths = [p for p in sorted(root.rglob("*")) if p.is_file() and p.name.lower() != "task.toml"]
     roles = _guess_roles(paths, layout)
-    files = []
+    files: list[TaskFile] = []
     for path in paths:
         inside = path.is_relative_to(layout.root or root)
         place = path.relative_to(layout.root or root) if inside else path.relative_to(root)
