@@ -7,13 +7,12 @@ import json
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal, Self
-
-import numpy as np
 
 from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.reading.dates import DateStyle, date_style
@@ -36,12 +35,21 @@ class Column:
     # Cells in their own spelling: the categories, a few numbers, or words among numbers or dates.
     categories: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # How a missing value was written, if any was.
+    empty: float = 0  # The share of rows with a gap.
     low: float | None = None  # The range of numbers.
     high: float | None = None
     whole: bool = False  # Every number was written without a decimal point.
     width: int = 0  # Of codes that zeros pad, such as 004.
     composed: bool = True  # No accent stood apart from its letter.
     dates: DateStyle | None = None
+
+    def is_far(self, value: float) -> bool:
+        """Whether a number is far outside the range: by its whole width, or ten times too small."""
+        if self.low is None or self.high is None:
+            return False
+        width = self.high - self.low
+        floor = max(self.low - width, self.low / 10 if self.low >= 10 else -math.inf)
+        return not floor <= value <= self.high + width
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,9 @@ class Schema:
 
     def save(self, path: Path) -> None:
         write_whole(path, json.dumps(asdict(self), ensure_ascii=False) + "\n")
+
+    def had_gaps(self, name: str) -> bool:
+        return name in self.columns and bool(self.columns[name].gaps)
 
     def only(self, names: Iterable[str]) -> Self:
         known = (name for name in names if name in self.columns)
@@ -105,7 +116,7 @@ class _Seen:
         self.rows = 0
         self.cells: dict[bytes, None] = {}  # The different cells, in the order of the rows.
         self.complete = True  # Whether those are all of them.
-        self.gaps: set[str] = set()
+        self.gaps: Counter[str] = Counter()
         self.words: set[str] = set()  # Neither numbers nor gaps. Past a few, the rest is not read.
         self.low, self.high = math.inf, -math.inf
         self.whole, self.padded, self.composed = True, False, True
@@ -117,15 +128,15 @@ class _Seen:
         self.padded = self.padded or bool(_PADDED.search(joined))
         self.composed = self.composed and unicodedata.is_normalized("NFC", joined.decode())
         if len(self.words) <= _FEW:
-            numbers, others = split_numbers(list(distinct))
-            finite = numbers[np.isfinite(numbers)]
-            self.low = float(finite.min(initial=self.low))
-            self.high = float(finite.max(initial=self.high))
-            self.whole = self.whole and not (finite % 1).any() and not re.search(rb"\d\.", joined)
+            numbers, others = split_numbers(distinct, self.gaps)
+            if numbers:
+                self.low, self.high = min(self.low, min(numbers)), max(self.high, max(numbers))
+            self.whole = self.whole and not re.search(rb"\d\.|\.\d|\de", joined)
             self.words.update(cell for cell in others if not is_missing(cell))
         else:
-            others = [cell.decode() for cell in distinct if len(cell) < 8]
-        self.gaps.update(filter(is_missing, others))
+            others = {cell.decode() for cell in distinct if len(cell) < 8}
+        for gap in filter(is_missing, others):
+            self.gaps[gap] += cells.count(gap.encode())
         if self.padded or self.words:
             most = _MOST_CATEGORIES if len(joined) <= _LONGEST_CATEGORY * len(distinct) else 0
         else:
@@ -135,19 +146,22 @@ class _Seen:
         self.complete = self.complete and len(self.cells) < most
 
     def column(self) -> Column:
-        gaps = sorted(self.gaps)
+        gaps = [gap for gap, _ in self.gaps.most_common()]
+        return replace(self._kind(), gaps=gaps, empty=self.gaps.total() / max(self.rows, 1))
+
+    def _kind(self) -> Column:
         values = [cell for cell in map(bytes.decode, self.cells) if cell not in self.gaps]
         if dated := self._dates(values):
-            return replace(dated, gaps=gaps)
+            return dated
         mostly_numbers = len(self.words) <= _FEW < len(values) - len(self.words)
         if self.low <= self.high and not self.padded and (mostly_numbers or not self.words):
             known = values if len(values) <= _FEW else self.words
-            return Column("number", sorted(known), gaps, self.low, self.high, self.whole)
+            return Column("number", sorted(known), low=self.low, high=self.high, whole=self.whole)
         widths = {len(cell) for cell in values if cell.isdecimal()}
         width = widths.pop() if self.padded and len(widths) == 1 else 0
         if self.complete and len(values) <= max(_FEW, self.rows / 2):
-            return Column("category", sorted(values), gaps, width=width, composed=self.composed)
-        return Column("text", gaps=gaps, width=width, composed=self.composed)
+            return Column("category", sorted(values), width=width, composed=self.composed)
+        return Column("text", width=width, composed=self.composed)
 
     def _dates(self, values: list[str]) -> Column | None:
         if not self.words and not all(map(_NUMERIC_DATE.fullmatch, values)):

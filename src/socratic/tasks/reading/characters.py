@@ -4,11 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from socratic.tasks.reading.numbers import are_amounts
+from socratic.tasks.reading.numbers import HALF_WIDTH, are_amounts
 from socratic.tasks.reading.table import Table
 
 _FULL_WIDTH = re.compile(rb"\xef\xbc[\x90-\x99][^\0]*")  # Such a digit, and the rest of its cell.
-_HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 def use_ascii_digits(table: Table) -> None:
@@ -16,7 +15,7 @@ def use_ascii_digits(table: Table) -> None:
     rows = (row for row in table.packed if not row.isascii())
     places = {row.count(0, 0, cell.start()) for row in rows for cell in _FULL_WIDTH.finditer(row)}
     for name in (table.names[place] for place in places):
-        cells = [cell.translate(_HALF_WIDTH) for cell in table.column(name)]
+        cells = [cell.translate(HALF_WIDTH) for cell in table.column(name)]
         if are_amounts(cells):
             table.replace(name, cells)
 

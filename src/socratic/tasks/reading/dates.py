@@ -23,6 +23,7 @@ _MONTH_FIRST = re.compile(r"(0[1-9]|1[0-2])[./-]((?:19|20)\d\d)")
 _QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])", re.IGNORECASE)
 _ZONE = re.compile(r"(?<=:\d\d)(?:[.,]\d+)?(?: ?[AP]M)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
 _TOKEN = re.compile(r"\d+|[A-Za-z]+|.", re.DOTALL)
+_NINES = bytes.maketrans(b"012345678", b"999999999")
 _NO_YEAR = datetime(4, 1, 1)
 # What a run of digits or letters may stand for, as `_write` takes it. Of two that fit all cells,
 # the first is taken. Each line is one field, which a date has only once.
@@ -68,6 +69,27 @@ def read_date(cell: str, order: Order) -> datetime:
 def depends_on_order(cell: str) -> bool:
     """Whether the cell is a date like 04/03/24, which needs an `Order` to be read."""
     return bool(_numeric_date(cell.strip()))
+
+
+def has_day(cell: str) -> bool:
+    """Whether a date names its day, and not only a month or a year."""
+    return len(re.findall(r"\d+|[A-Za-z]{3,}", cell)) > 2 or bool(re.search(r"\d{7}", cell))
+
+
+def shape_of(cell: bytes) -> bytes:
+    """A cell with 9 for each digit."""
+    return cell.translate(_NINES)
+
+
+def are_alike(cell: str, other: str) -> bool:
+    """Whether two dates differ only in their numbers, and not in the length of their years."""
+    return re.sub(r"\d\d?", "9", cell) == re.sub(r"\d\d?", "9", other)
+
+
+def split_zone(cell: str) -> tuple[str, str]:
+    """A date without its time zone, and that zone as it was written."""
+    match = _ZONE.search(cell)
+    return (cell[: match.start(1)], match[1]) if match else (cell, "")
 
 
 def orders_shown(cells: Iterable[str]) -> dict[Order, str]:
@@ -165,7 +187,7 @@ def date_style(cells: list[str]) -> DateStyle | None:
     if not cells or not all(re.search(r"\d\d", cell) and len(cell) < 60 for cell in cells):
         return None
     # A spreadsheet leaves out the time at midnight, so the cells with the most parts are followed.
-    parts = [len(_TOKEN.findall(_split_zone(cell)[0])) for cell in cells]
+    parts = [len(_TOKEN.findall(split_zone(cell)[0])) for cell in cells]
     most, formats = max(parts), {}
     fullest = [cell for cell, count in zip(cells, parts, strict=True) if count == most]
     for order in possible_orders(cells):
@@ -178,7 +200,7 @@ def date_style(cells: list[str]) -> DateStyle | None:
         formats[order] = form
     if not all(1800 < moment.year < 2200 for moment in moments.values()):
         return None
-    zoned = [moments[cell] for cell in fullest if _split_zone(cell)[1]]
+    zoned = [moments[cell] for cell in fullest if split_zone(cell)[1]]
     return DateStyle(formats, _zone_of(zoned) if zoned else None, fullest[0])
 
 
@@ -208,7 +230,7 @@ def _seconds(cells: list[str], name: str, order: Order) -> dict[str, float]:
 
 def _format_of(cells: list[str], moments: list[datetime]) -> str | None:
     """For each token of the cells, the field that gives it in every one, or else its own text."""
-    texts, zones = zip(*map(_split_zone, cells), strict=True)
+    texts, zones = zip(*map(split_zone, cells), strict=True)
     unused, form = list(_FIELDS), ""
     for tokens in zip(*map(_TOKEN.findall, texts), strict=True):
         fits = (
@@ -239,11 +261,6 @@ def _write(moment: datetime, form: str) -> str:
         "%9f": f"{moment.microsecond * 1000:09}",
     }
     return moment.strftime(re.sub("%q|%:z|%[39]f", lambda code: own[code[0]], form))
-
-
-def _split_zone(cell: str) -> tuple[str, str]:
-    match = _ZONE.search(cell)
-    return (cell[: match.start(1)], match[1]) if match else (cell, "")
 
 
 def _zone_of(moments: list[datetime]) -> str:

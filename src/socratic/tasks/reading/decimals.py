@@ -1,14 +1,12 @@
 """Give numbers decimal points and no thousands marks, in columns of numbers alone."""
 
 import re
-from collections.abc import Iterator
 
 from socratic.tasks.reading.numbers import COMMA_NUMBER, POINT_NUMBER, is_amount, is_missing
 from socratic.tasks.reading.table import Table, some
 
 _SHAPE = bytes.maketrans(b"\x01012345678", b"0999999999")
 _POINTS = bytes.maketrans(b",", b".")
-_CELLS_AT_ONCE = 200_000
 
 
 def use_decimal_points(table: Table, like: Table | None) -> None:
@@ -16,12 +14,8 @@ def use_decimal_points(table: Table, like: Table | None) -> None:
         table.decimal = like.decimal if like else None
         if table.decimal != ",":
             return
-    commas, points, either = list[int](), list[int](), list[int]()
     columns, commas_in_text = _shapes(table)
-    for place, shapes in columns.items():
-        as_comma, as_point = (all(map(x.fullmatch, shapes)) for x in (COMMA_NUMBER, POINT_NUMBER))
-        if any(re.search("[.,]", shape) for shape in shapes) and (as_comma or as_point):
-            (either if as_comma and as_point else commas if as_comma else points).append(place)
+    commas, points, either = _by_mark(columns)
     if points and table.separator == ",":
         commas = []  # Beside decimal points, a quoted "1,2" is more likely a list.
     if commas or points:
@@ -48,19 +42,30 @@ def use_decimal_points(table: Table, like: Table | None) -> None:
             table.packed[index] = row.replace(b",", b".")
 
 
-def _chunks(table: Table) -> Iterator[tuple[int, bytes]]:
-    step = max(1, _CELLS_AT_ONCE // len(table.names))
-    for start in range(0, len(table), step):
-        yield start, b"\0".join(table.packed[start : start + step])
+def decimal_mark_shown(table: Table, names: list[str]) -> str | None:
+    """The decimal mark that these columns must have: a comma for 2,5, and neither for 2,500."""
+    wanted, shapes = set(names), _shapes(table)[0]
+    commas, points, _ = _by_mark({at: s for at, s in shapes.items() if table.names[at] in wanted})
+    return "." if points else "," if commas else None
+
+
+def _by_mark(columns: dict[int, set[str]]) -> tuple[list[int], list[int], list[int]]:
+    """The columns that have decimal commas, decimal points, and marks that could be either."""
+    commas, points, either = list[int](), list[int](), list[int]()
+    for place, shapes in columns.items():
+        as_comma, as_point = (all(map(x.fullmatch, shapes)) for x in (COMMA_NUMBER, POINT_NUMBER))
+        if any(re.search("[.,]", shape) for shape in shapes) and (as_comma or as_point):
+            (either if as_comma and as_point else commas if as_comma else points).append(place)
+    return commas, points, either
 
 
 def _shapes(table: Table) -> tuple[dict[int, set[str]], bool]:
     """The few shapes, such as 99,9, of each column of numbers, and whether others have commas."""
     width, commas_in_text = len(table.names), False
     shapes: dict[int, set[str]] = {place: set() for place in range(width)}
-    for _, chunk in _chunks(table):
+    for rows in table.blocks():
         # A lone zero before the mark is kept, because 0,125 cannot be thousands.
-        chunk = b"\0" + chunk
+        chunk = b"\0" + b"\0".join(rows)
         for lone in (b"\x000,", b"-0,", b"\x000.", b"-0."):
             chunk = chunk.replace(lone, lone.replace(b"0", b"\1"))
         cells = chunk[1:].translate(_SHAPE).split(b"\0")
@@ -79,8 +84,8 @@ def _shapes(table: Table) -> tuple[dict[int, set[str]], bool]:
 def _convert(table: Table, places: list[int], thousands: bytes) -> None:
     """In these columns, remove the marks of thousands and make any comma that is left a point."""
     width = len(table.names)
-    for start, chunk in _chunks(table):
-        cells = chunk.split(b"\0")
+    for block, rows in enumerate(table.blocks()):
+        cells, start = b"\0".join(rows).split(b"\0"), block * table.block_size
         for place in places:
             column = b"\0".join(cells[place::width]).translate(_POINTS, thousands + b" '")
             for space in ("\xa0", "\u202f", "’"):

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice, pairwise, takewhile
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,19 @@ from socratic.tasks.reading.arff import is_arff, read_arff
 from socratic.tasks.reading.encoding import ENCODING_HINT, open_text
 from socratic.tasks.reading.find_header import table_from_rows
 from socratic.tasks.reading.numbers import is_amount
-from socratic.tasks.reading.table import Table, pack
+from socratic.tasks.reading.table import Table, fold, pack
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _USUAL = "\t;|,"  # A comma comes last, since it also stands in numbers and sentences.
 _RARE = " :^~"  # These are common in texts, paths and times, so the header must have them too.
+_NO_SEPARATOR = "\x1f"
 # A cell among aligned columns: up to the next space, or up to the next run of spaces.
 _ALIGNED = [re.compile(r'"([^"]*)"|(\S+)'), re.compile(r'"([^"]*)"|(\S+(?: \S+)*)')]
 
 
-def read_delimited(path: Path, limit: int | None, encoding: str | None, header: bool) -> Table:
+def read_delimited(
+    path: Path, limit: int | None, encoding: str | None, header: bool, expected: Collection[str]
+) -> Table:
     csv.field_size_limit(2**31 - 1)
     with open_text(path, encoding) as file:
         head = list(islice(file, 200))
@@ -35,14 +38,26 @@ def read_delimited(path: Path, limit: int | None, encoding: str | None, header: 
         filled = [line for line in _text_lines(path.name, head) if line.strip()]
         heading = _first_row(head)
         rare = "".join(mark for mark in _RARE if mark in heading)
-        dialect = _sniff(filled, declared[1] if declared else _USUAL, "" if declared else rare)
-        cell = _aligned_cell(filled, dialect) if " " in rare and not declared else None
+        if header and _has_one_column(filled, expected):
+            dialect, cell = {"delimiter": _NO_SEPARATOR, "skipinitialspace": False}, None
+        else:
+            dialect = _sniff(filled, declared[1] if declared else _USUAL, "" if declared else rare)
+            cell = _aligned_cell(filled, dialect) if " " in rare and not declared else None
         if cell or dialect["delimiter"] == " ":
             _clear_comments(head)
         rows = _aligned_rows(lines, cell) if cell else _rows(path.name, lines, dialect)
-        table = table_from_rows(path.name, islice(rows, limit), named=header)
+        table = table_from_rows(path.name, islice(rows, limit), named=header, expected=expected)
     table.separator = " " if cell else dialect["delimiter"]
     return table
+
+
+def _has_one_column(lines: list[str], expected: Collection[str]) -> bool:
+    """Whether the header is a single known name. Commas and spaces then separate nothing."""
+    names = set(map(fold, expected))
+    if not any(fold(line.strip().strip('"')) in names for line in lines[:10]):
+        return False
+    cells = (re.split(f"[{_USUAL}]", line.replace('"', "")) for line in lines[:10])
+    return not any(len(names.intersection(map(fold, row))) > 1 for row in cells)
 
 
 def _text_lines(file: str, lines: Iterable[str]) -> Iterator[str]:

@@ -1,13 +1,23 @@
 """Find the header and the data among a file's rows, leaving out titles, notes and totals."""
 
+import math
 import re
 import unicodedata
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
+import numpy as np
+
 from socratic.run.errors import InputError
-from socratic.tasks.reading.numbers import are_amounts, is_amount, is_missing
+from socratic.tasks.reading.numbers import (
+    are_amounts,
+    is_amount,
+    is_missing,
+    plain_amounts,
+    to_numbers,
+)
 from socratic.tasks.reading.row_limit import require_few_rows
 from socratic.tasks.reading.table import Table, fold, pack, some, unpack
 
@@ -19,32 +29,47 @@ NumberedRow = tuple[int, list[str]]
 
 
 def table_from_rows(
-    file: str, lines: Iterable[tuple[int, bytes]], *, named: bool, ragged: bool = False
+    file: str,
+    lines: Iterable[tuple[int, bytes]],
+    *,
+    named: bool,
+    ragged: bool = False,
+    expected: Collection[str] = (),
 ) -> Table:
     """The table in these numbered, packed rows.
 
-    `named` says that there is a header, and `ragged` that a row may lack its last cells.
+    `named` says that there is a header, and `ragged` that a row may lack its last cells. With
+    `expected` names these are rows to predict: the names show the header, and no row is guessed
+    to be something else.
     """
-    filled = (line for line in lines if line[1].strip(b"\0 \t\xc2\xa0"))
+    blank: list[int] = []  # The numbers of empty lines.
+    filled = _filled(lines, blank)
     top = list(islice(filled, 100))
     if not top:
         raise InputError(f"{file} is empty.")
     head = [(number, unpack(row)) for number, row in top]
-    start = _find_header(head) if named else next((n for n, (_, r) in enumerate(head) if r[1:]), 0)
+    known = _row_with_names(head, expected) if named and expected else None
+    if not named:
+        start = next((place for place, (_, row) in enumerate(head) if row[1:]), 0)
+    else:
+        start = _find_header(head) if known is None else known
     header, below = head[start][1], [row for _, row in head[start + 1 :]]
     warnings = []
     if not named:
         header = [str(place) for place in range(1, len(header) + 1)]
-    elif _looks_like_data(header, below):
+    elif known is None and _looks_like_data(header, below):
         warnings.append(
             f"The first row of {file} ({some(header, 3)}) looks like data, but was taken for the "
             "header. If there is none, give --no-header, which names the columns 1, 2 and so on."
         )
-    if named and below and all(len(row) == len(header) + 1 and row[-1] for row in below):
+    wider = named and below and all(len(row) == len(header) + 1 and row[-1] for row in below)
+    # In a few new rows, one cell too many is more likely a decimal comma.
+    if wider and (not expected or _has_numbered_rows(below)):
         header = ["", *header]  # R leaves out the cell above its row names.
     width, packed, footer = len(header), list[bytes](), list[NumberedRow]()
     if width > MOST_COLUMNS:
         raise InputError(f"{file} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    empty_rows, passed = list[int](), bisect(blank, head[start][0] if named else 0)
     for number, row in chain(top[start + named :], filled):
         if row.count(0) != width - 1:
             cells = unpack(row)
@@ -58,14 +83,24 @@ def table_from_rows(
             row = pack((cells + [""] * width)[:width])
         if footer:
             raise _width_error(file, footer[0], width)
+        while passed < len(blank) and blank[passed] < number:
+            empty_rows.append(len(packed))
+            passed += 1
         if not named or row != top[start][1]:  # Files joined end to end repeat the header.
             packed.append(row)
+        elif expected:
+            empty_rows.append(len(packed))
         require_few_rows(file, len(packed))
     table = Table(file, name_columns(file, header), packed, warnings=warnings)
+    table.empty_rows = empty_rows
     if footer:
         table.warnings.append(f"{file} was read up to line {footer[0][0]}, where a note begins.")
     _drop_empty_columns(table, header)
-    _drop_units_and_total(table)
+    if not expected and len(table) >= 10:
+        _drop_units(table)
+    if _ends_with_total(table) and (_is_sum(table) if expected else len(table) >= 10):
+        del table.packed[-1]
+        table.warnings.append(f"The last row of {table.file} is a total: left out.")
     return table
 
 
@@ -81,6 +116,30 @@ def name_columns(file: str, header: list[str]) -> list[str]:
             "name. If that row is data, give --no-header."
         )
     return names
+
+
+def _filled(lines: Iterable[tuple[int, bytes]], blank: list[int]) -> Iterator[tuple[int, bytes]]:
+    """The rows that have a cell. The numbers of the others are added to `blank`."""
+    for line in lines:
+        if line[1].strip(b"\0 \t\xc2\xa0"):
+            yield line
+        else:
+            blank.append(line[0])
+
+
+def _row_with_names(head: list[NumberedRow], names: Collection[str]) -> int | None:
+    """The first of the rows that have the most of these names, if any has one."""
+    folded, best, most = set(map(fold, names)), None, 0
+    for place, (_, row) in enumerate(head):
+        if len(row) > most and (count := len(folded.intersection(map(fold, row)))) > most:
+            best, most = place, count
+        if most > max(1, len(row) / 2):
+            break
+    return best
+
+
+def _has_numbered_rows(rows: list[list[str]]) -> bool:
+    return len(rows) > 2 and all(row[0] == str(place) for place, row in enumerate(rows, 1))
 
 
 def _filled_width(row: list[str]) -> int:
@@ -141,9 +200,7 @@ def _drop_empty_columns(table: Table, header: list[str]) -> None:
         table.drop([table.names[place] for place in empty])
 
 
-def _drop_units_and_total(table: Table) -> None:
-    if len(table) < 10:
-        return
+def _drop_units(table: Table) -> None:
     first, *body = table.take(range(min(len(table) - 1, 100))).rows()
     columns = enumerate(zip(*body, strict=True))
     numeric = {place for place, cells in columns if are_amounts(cells)}
@@ -152,12 +209,24 @@ def _drop_units_and_total(table: Table) -> None:
     if len(units) > bool(others) and not any(re.match(r"\W*\d+(?!/)", cell) for cell in units):
         del table.packed[0]
         table.warnings.append(f"The row under the header of {table.file} holds units: left out.")
-    last = table.row(-1)
-    words = [(name, cell) for name, cell in zip(table.names, last, strict=True) if _is_word(cell)]
+
+
+def _ends_with_total(table: Table) -> bool:
+    last = zip(table.names, table.row(-1), strict=True) if len(table) else ()
+    words = [(name, cell) for name, cell in last if _is_word(cell)]
     name, word = words[0] if len(words) == 1 else ("", "")
-    if fold(word).rstrip(":") in _TOTALS and table.column(name).count(word) == 1:
-        del table.packed[-1]
-        table.warnings.append(f"The last row of {table.file} is a total: left out.")
+    return fold(word).rstrip(":") in _TOTALS and table.column(name).count(word) == 1
+
+
+def _is_sum(table: Table) -> bool:
+    """Whether some number in the last row is the sum of those above it."""
+    for name in table.names if len(table) > 2 else []:
+        cells = table.column(name)
+        if plain := plain_amounts(cells, ".") or plain_amounts(cells, ","):
+            *above, last = to_numbers(plain)
+            if last and math.isclose(np.nansum(above), last, rel_tol=1e-3):
+                return True
+    return False
 
 
 def _width_error(file: str, line: NumberedRow, width: int) -> InputError:

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 
 import numpy as np
 
@@ -13,6 +14,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/\d]+[!?]")
 _PLAIN_NUMBER = re.compile(rb" *[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?) *", re.IGNORECASE)
 _GAP = " \xa0\u202f'’"
+HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # For str.translate.
 _UNIT = re.compile(r"[$€£¥₹%]")
 _NEGATIVE = re.compile(r"\(\s*(.+?)\s*\)|[−-]\s*(.+)|(.+?)\s*-")  # (5), -5 and 5-
 
@@ -50,17 +52,20 @@ def to_numbers(cells: Sequence[str]) -> Array:
     return np.fromiter(map(to_number, cells), float)
 
 
-def split_numbers(cells: list[bytes]) -> tuple[Array, set[str]]:
-    """The values of the cells that pandas reads as numbers, and the text of all other cells."""
-    filled = list(filter(None, cells))
-    empty = {""} if len(filled) < len(cells) else set[str]()
-    if not b"".join(filled).translate(None, b"0123456789.+-eE"):
+def split_numbers(cells: Collection[bytes], gaps: Iterable[str]) -> tuple[list[float], set[str]]:
+    """The finite values of the cells that pandas reads as numbers, and the text of other cells.
+
+    It is fastest where the other cells are empty, or among the expected `gaps`.
+    """
+    others = {gap for gap in (b"", *map(str.encode, gaps)) if gap in cells}
+    rest = list(filterfalse(others.__contains__, cells)) if others else cells
+    if not b"".join(rest).translate(None, b"0123456789.+-eE"):
         with suppress(ValueError):
-            return np.fromiter(map(float, filled), float), empty
-    distinct = set(filled)
-    others = {cell for cell in distinct if not _PLAIN_NUMBER.fullmatch(cell)}
-    numbers = np.fromiter(map(float, distinct - others), float)
-    return numbers, empty.union(map(bytes.decode, others))
+            if math.isfinite(sum(numbers := list(map(float, rest)))):
+                return numbers, set(map(bytes.decode, others))
+    others.update(filterfalse(_PLAIN_NUMBER.fullmatch, set(rest)))
+    numbers = list(filter(math.isfinite, map(float, set(rest) - others)))
+    return numbers, set(map(bytes.decode, others))
 
 
 def is_number(cell: str) -> bool:
@@ -92,7 +97,7 @@ def bare_amount(cell: str) -> str:
     >>> bare_amount("$(1,250.00)"), bare_amount(" $ -   "), bare_amount("12,5 %")
     ('-1,250.00', '0', '12,5')
     """
-    bare, units = _UNIT.subn("", cell, count=1)
+    bare, units = _UNIT.subn("", cell.translate(HALF_WIDTH), count=1)
     bare = bare.strip()
     if units and bare in ("-", "–", "-??"):
         return "0"

@@ -6,13 +6,13 @@ import re
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from socratic.run.errors import InputError
 from socratic.tasks.reading.characters import use_ascii_digits
@@ -22,6 +22,9 @@ from socratic.tasks.reading.encoding import ENCODING_HINT, encoding_warnings, op
 from socratic.tasks.reading.find_header import name_columns, table_from_rows
 from socratic.tasks.reading.row_limit import require_few_lines, require_few_rows
 from socratic.tasks.reading.table import Table, fold, pack
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMATS = {".csv", ".tsv", ".tab", ".txt", ".arff", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _FORMATS |= {".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
@@ -74,12 +77,27 @@ def read_table(
     header: bool = True,
 ) -> Table:
     """The table, or its first `limit` rows. Numbers in doubt are read as those of `like`."""
+    table = read_cells(path, limit, encoding=encoding, header=header)
+    use_ascii_digits(table)
+    use_decimal_points(table, like)
+    return table
+
+
+def read_cells(
+    path: Path,
+    limit: int | None = None,
+    *,
+    encoding: str | None = None,
+    header: bool = True,
+    expected: Collection[str] = (),
+) -> Table:
+    """The table with its numbers as they were written. Rows to predict have `expected` names."""
     try:
         if path.suffix.lower() in _ARCHIVES:
             with tempfile.TemporaryDirectory() as home:
-                table = _read(_unpack(path, Path(home)), limit, encoding, header)
+                table = _read(_unpack(path, Path(home)), limit, encoding, header, expected)
         else:
-            table = _read(path, limit, encoding, header)
+            table = _read(path, limit, encoding, header, expected)
     except InputError:
         raise
     except UnicodeError as error:
@@ -91,12 +109,32 @@ def read_table(
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"Cannot read {path.name}: {cause}. Save it again as CSV.") from None
     table.file, table.sources = path.name, [path]
-    use_ascii_digits(table)
-    use_decimal_points(table, like)
     return table
 
 
-def _read(path: Path, limit: int | None, encoding: str | None, header: bool) -> Table:
+def read_frame(frame: "pd.DataFrame", *, numbered: bool) -> Table:
+    """A DataFrame's columns and named index. With `numbered`, pandas's 0, 1 become 1, 2."""
+    if numbered and all(isinstance(name, int) for name in frame.columns):
+        frame = frame.set_axis(range(1, frame.shape[1] + 1), axis=1)
+    elif named := [n for n in frame.index.names if n is not None and n not in frame.columns]:
+        frame = frame.reset_index(named)
+    if frame.columns.empty:
+        raise InputError("The DataFrame has no columns.")
+    table = Table("The DataFrame", name_columns("The DataFrame", list(map(str, frame.columns))), [])
+    not_numbers = [place for place, kind in enumerate(frame.dtypes) if kind.kind not in "biuf"]
+    for start in range(0, len(frame), table.block_size):
+        block = frame.iloc[start : start + table.block_size]
+        cells = block.to_numpy(object, copy=True)
+        cells[block.isna().to_numpy()] = ""
+        for place in not_numbers:
+            cells[:, place] = list(map(_sheet_text, cells[:, place]))
+        table.packed += (pack(list(map(str, row))) for row in cells.tolist())
+    return table
+
+
+def _read(
+    path: Path, limit: int | None, encoding: str | None, header: bool, expected: Collection[str]
+) -> Table:
     with path.open("rb") as file:
         start = file.read(12)
     if not start:
@@ -107,7 +145,7 @@ def _read(path: Path, limit: int | None, encoding: str | None, header: bool) -> 
         if re.match(signature, start, re.DOTALL):
             raise InputError(f"{path.name} is {kind}, not a table. Give the rows as CSV or xlsx.")
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _workbook(path, limit, header)
+        return _workbook(path, limit, header, expected)
     if start.startswith(b"PAR1"):
         return _parquet(path, limit)
     if limit is None and path.suffix.lower() != ".json":  # There, a row can take many lines.
@@ -115,7 +153,7 @@ def _read(path: Path, limit: int | None, encoding: str | None, header: bool) -> 
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         table = _json(path, limit, encoding)
     else:
-        table = read_delimited(path, limit, encoding, header)
+        table = read_delimited(path, limit, encoding, header, expected)
     if doubts := encoding_warnings(path, encoding):
         table.assumed_western = True
         table.warnings += doubts
@@ -172,24 +210,26 @@ def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[bytes]]:
             if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet:
                 sheet = book.get_sheet_by_name(each.name)
                 rows = islice(sheet.iter_rows(), limit) if sheet.height else ()
-                sheets[each.name] = [pack(list(map(sheet_text, row))) for row in rows]
+                sheets[each.name] = [pack(list(map(_sheet_text, row))) for row in rows]
     filled = Counter({name: sum(bool(r.strip(b"\0")) for r in sheets[name]) for name in sheets})
     order = sorted(+filled, key=lambda name: (not fold(name).startswith("train"), -filled[name]))
     return {name: sheets[name] for name in order}
 
 
-def _workbook(path: Path, limit: int | None, header: bool) -> Table:
+def _workbook(path: Path, limit: int | None, header: bool, expected: Collection[str]) -> Table:
     if not (sheets := read_sheets(path, limit)):
         raise InputError(f"{path.name} is empty.")
-    title = next(iter(sheets))
-    table = table_from_rows(path.name, enumerate(sheets[title], 1), named=header, ragged=True)
+    to_predict = [name for name in sheets if expected and fold(name).startswith("test")]
+    title = next(iter(to_predict or sheets))
+    lines = enumerate(sheets[title], 1)
+    table = table_from_rows(path.name, lines, named=header, ragged=True, expected=expected)
     table.separator = ","  # Numbers stored as text are read as they would be in a CSV.
     if len(sheets) > 1:
         table.warnings.append(f"{path.name} has several sheets. Only {title!r} was read.")
     return table
 
 
-def sheet_text(value: Any) -> str:
+def _sheet_text(value: Any) -> str:
     """A spreadsheet keeps every number as a float, also the id 201."""
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
     return _text(int(value) if whole else value)

@@ -26,6 +26,8 @@ class Table:
     separator: str | None = None  # Of a text file.
     decimal: str | None = None  # The decimal mark that the file was seen to use.
     assumed_western: bool = False  # It is not Unicode, and the user named no encoding.
+    # For each empty row that was left out between others, how many rows stand above it.
+    empty_rows: list[int] = field(default_factory=list)
     sources: list[Path] = field(default_factory=list)  # The user's files that it stands in for.
     notes: list[str] = field(default_factory=list)  # For the user, on how it was made.
     warnings: list[str] = field(default_factory=list)
@@ -39,13 +41,21 @@ class Table:
     def rows(self) -> Iterator[list[str]]:
         return map(unpack, self.packed)
 
-    def column(self, name: str) -> list[str]:
+    def cells(self, name: str) -> Iterator[str]:
         split, cuts, index = self._way_to(name)
-        return [split(row, b"\0", cuts)[index].decode() for row in self.packed]
+        return (split(row, b"\0", cuts)[index].decode() for row in self.packed)
+
+    def column(self, name: str) -> list[str]:
+        return list(self.cells(name))
+
+    @property
+    def block_size(self) -> int:
+        """How many rows are worked on at once, where each cell needs an object."""
+        return max(_FEWEST_ROWS_AT_ONCE, _CELLS_AT_ONCE // len(self.names))
 
     def blocks(self, *, spread: bool = False) -> Iterator[list[bytes]]:
         """The packed rows, some at a time: neighbours, or with `spread` every so many."""
-        size = max(_FEWEST_ROWS_AT_ONCE, _CELLS_AT_ONCE // len(self.names))
+        size = self.block_size
         count = -(-len(self) // size)
         for block in range(count):
             start = block * size
