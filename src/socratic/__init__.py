@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from socratic.api.middleware import SocratesMiddleware
     from socratic.api.predict import predict
+    from socratic.api.score import score
     from socratic.graph.dialogue import build_dialogue_graph
     from socratic.graph.research import build_research_graph
     from socratic.run.errors import InputError, RunError
@@ -19,6 +20,7 @@ __all__ = [
     "build_dialogue_graph",
     "build_research_graph",
     "predict",
+    "score",
 ]
 
 # Imported on first use, so that `socratic --help` does not wait for LangGraph.
@@ -30,6 +32,7 @@ _HOMES = {
     "build_dialogue_graph": "graph.dialogue",
     "build_research_graph": "graph.research",
     "predict": "api.predict",
+    "score": "api.score",
 }
 
 if not TYPE_CHECKING:

@@ -16,7 +16,6 @@ import socratic
 from socratic import InputError
 from socratic.cli import main
 from socratic.experiments.delivery.requirements import requirements
-from socratic.experiments.delivery.spelling import spelt_like
 from socratic.tools.sandbox.policy import Sandbox
 
 # Fits a slope, scales it by the argument, and saves it as text.
@@ -77,6 +76,7 @@ def test_the_command_does_not_wait_for_the_libraries_of_the_graph(ensemble):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "socratic.run.settings" in imported
     assert "langgraph" not in imported and "langchain" not in imported
+    assert " pandas" not in imported
 
 
 def test_a_dataframe_keeps_its_index_and_gets_no_invented_id(ensemble):
@@ -97,15 +97,6 @@ def test_a_dataframe_keeps_its_index_and_gets_no_invented_id(ensemble):
 def test_unusable_rows_are_refused_with_the_cause(ensemble, text, cause):
     Path("new.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
-        socratic.predict(ensemble.out, "new.csv")
-
-
-def test_advice_on_encodings_names_no_flag_that_predict_lacks(ensemble, caplog):
-    Path("new.csv").write_bytes("x,city\n1,Łódź\n".encode("cp1250"))
-    socratic.predict(ensemble.out, "new.csv")
-    assert "'£ódŸ' is not what it says, save it as UTF-8.\n" in caplog.text
-    Path("new.csv").write_bytes("x,city\n1,東京、\n".encode("cp932"))
-    with pytest.raises(InputError, match=r"Save it as UTF-8\.$"):
         socratic.predict(ensemble.out, "new.csv")
 
 
@@ -147,15 +138,6 @@ def test_dropped_and_weight_columns_are_not_needed(more_columns):
     assert list(socratic.predict(more_columns, rows).y) == [6]
 
 
-def test_text_that_only_a_sealed_row_had_is_not_refused(more_columns):
-    test = Path(shutil.copytree(more_columns, "run", symlinks=True), "sealed", "rows", "test.csv")
-    sealed = pd.read_csv(test, dtype=str)
-    sealed.loc[0, "rooms"] = "5+"
-    test.unlink()
-    sealed.to_csv(test, index=False)
-    assert list(socratic.predict("run", pd.DataFrame({"x": [1], "rooms": ["5+"]})).y) == [3]
-
-
 def test_an_optional_package_is_pinned_where_code_may_use_it_unnamed(tmp_path):
     sandbox = Sandbox(tmp_path / "work", tmp_path / "scratch", (), ())
     pinned = set(requirements(sandbox, {"pandas"}))
@@ -194,33 +176,6 @@ def test_a_run_of_format_1_predicts(caplog, stored_all_rows):
         task.write_text(task.read_text().replace('"has_test_rows": true', '"has_test_rows": false'))
     found = socratic.predict("research", pd.DataFrame({"id": [5, 4], "x": [1, 10]}))
     assert found.to_dict("list") == {"id": [5, 4], "y": [2, 20]} and "trains again" in caplog.text
-
-
-def respelt(cells, known):
-    return spelt_like(cells, known, "c", "new.csv")
-
-
-@pytest.mark.parametrize(
-    ("cells", "known", "expected"),
-    [
-        (["2024-03-01"], ["31.01.2023", "01.02.2023"], ["01.03.2024"]),
-        (["25/03/2024", "01/04/2024"], ["2023-01-31"], ["2024-03-25", "2024-04-01"]),
-        (["02/03/2024"], ["01/31/2023"], ["02/03/2024"]),
-        (["True", ""], ["TRUE", "FALSE", "NA"], ["TRUE", "NA"]),
-        (["3.0", "n/a"], ["1", "2", ""], ["3", ""]),
-        (["cafe\u0301", "new"], ["caf\xe9"], ["caf\xe9", "new"]),
-    ],
-)
-def test_cells_are_spelt_as_in_training(cells, known, expected):
-    assert respelt(cells, known) == expected
-
-
-@pytest.mark.parametrize(
-    "cells", [["02/03/2024"], ["2024-03-01T10:00+01:00", "2024-07-01T10:00+02:00"]]
-)
-def test_a_date_that_could_be_read_two_ways_is_refused(cells):
-    with pytest.raises(InputError, match="as in training"):
-        respelt(cells, ["2023-01-31"])
 
 
 def test_a_run_without_a_header_takes_rows_without_one_or_the_target(lab):

@@ -12,9 +12,9 @@ import pytest
 
 from socratic.run.errors import InputError
 from socratic.tasks.new_rows import read_new_rows
-from socratic.tasks.reading.dates import time_after
+from socratic.tasks.reading.dates import times_after
 from socratic.tasks.reading.reading import read_table
-from socratic.tasks.reading.table import unpack
+from socratic.tasks.reading.table import Table, unpack
 from socratic.tasks.schema import Schema, learn_schema
 from socratic.tasks.spelling import Speller
 
@@ -41,7 +41,7 @@ def converted(training, new, separator=",", header=True, encoding=None):
         Path("new.csv").write_bytes(new.encode() if isinstance(new, str) else new)
         new = Path("new.csv")
     task = SimpleNamespace(columns=train.names, key="id", targets=[])
-    new = read_new_rows(new, task, schema, names, encoding=encoding, header=header)
+    new = read_new_rows(new, task, schema, names, key="id", encoding=encoding, header=header)
     speller = Speller(new.table, schema, names)
     rows = list(map(unpack, new.in_place(speller.rows(), b"no answer")))
     return rows, "\n".join(new.table.warnings + speller.remarks(names))
@@ -218,6 +218,12 @@ def test_new_rows_in_another_code_page_are_refused_until_it_is_named():
     assert converted(training, "city\nKöln\n".encode("cp1252"))[0] == [["Köln"]]
 
 
+def test_a_word_that_the_users_test_rows_had_among_numbers_is_known():
+    train, test = Table("", ["rooms"], [b"2", b"3"]), Table("", ["Rooms"], [b"5+"])
+    new = Table("", ["rooms"], [b"5+"])
+    assert list(Speller(new, learn_schema(train, ["rooms"], test), ["rooms"]).rows()) == [b"5+"]
+
+
 def test_the_training_rows_convert_to_themselves():
     draw = random.Random(0)
     pools = [SMALL, LARGE, PARIS, days("%d/%m/%y"), days("%b %-d, %Y"), ["004", "12", "x"], "ab"]
@@ -237,4 +243,4 @@ def test_the_training_rows_convert_to_themselves():
     ],
 )
 def test_the_time_after_the_last_is_written_alike(times, following):
-    assert time_after(times) == following
+    assert times_after(times, 1) == [following]

@@ -1,7 +1,6 @@
 """What each command does. Each returns its exit code."""
 
 import gc
-import io
 import json
 import shlex
 import signal
@@ -48,15 +47,15 @@ def _show_prediction(result: Result, stream: TextIO) -> None:
 
 
 def _predict(options: Namespace) -> int:
-    from socratic.cli.predict import print_predictions, save_predictions
+    from socratic.cli.predict import predict
 
-    if options.out:
-        save_predictions(options.run, options.table, options.out)
-    else:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # The CSV is UTF-8 in any locale.
-            sys.stdout.reconfigure(encoding="utf-8")
-        print_predictions(options.run, options.table, sys.stdout)
-    return 0
+    return predict(options)
+
+
+def _score(options: Namespace) -> int:
+    from socratic.cli.predict import score
+
+    return score(options)
 
 
 def _research(options: Namespace) -> int:
@@ -194,6 +193,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "exclude": steering.exclude,
     "stop": steering.stop,
     "predict": _predict,
+    "score": _score,
     "show": _show,
     "report": _report,
     "mcp": _mcp,

@@ -71,11 +71,13 @@ def build_parser() -> argparse.ArgumentParser:
     exclude.add_argument("--why", metavar="TEXT", default="", help="The agents are told this.")
 
     predict = add("predict", "Predict new rows with a run's model.", views=False)
-    predict.add_argument("run", metavar="RUN")
+    score = add("score", "Score a run's model on newly labelled rows.", views=False)
+    for command in (predict, score):
+        _add_new_rows(command)
     predict.add_argument(
-        "table", metavar="TABLE", help="The rows, in any form of a training table."
+        "--out", metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .json, in place of stdout."
     )
-    predict.add_argument("--out", metavar="FILE", help="Write the CSV here, and not to stdout.")
+    score.add_argument("--json", action="store_true", help="Print the score as JSON.")
 
     add("show", "Print a run's conversation and result.").add_argument("run", metavar="RUN")
     add("report", "Write RUN/report.html.", views=False).add_argument("run", metavar="RUN")
@@ -103,6 +105,19 @@ def given_settings(options: argparse.Namespace) -> Settings:
     """The settings that the flags give, over those of the environment."""
     values = vars(options)
     return Settings(**{name: values[name] for name in Settings.model_fields if name in values})
+
+
+def _add_new_rows(command: argparse.ArgumentParser) -> None:
+    command.add_argument("run", metavar="RUN")
+    command.add_argument(
+        "table",
+        metavar="TABLE",
+        help="The rows, in any form of a training table. Or a folder with them as test.csv, and "
+        "with newer side tables under their old names.",
+    )
+    command.add_argument("--encoding", metavar="NAME", help="Such as cp1250, if not the run's.")
+    command.add_argument("--python", metavar="PATH", help="The model's, if not the run's.")
+    command.add_argument("--sandbox", choices=("auto", "none"), help="With none, not confined.")
 
 
 def _add_views(command: argparse.ArgumentParser) -> None:

@@ -1,32 +1,75 @@
-"""The output of `socratic predict`: CSV alone on stdout or in a file, and the rest on stderr."""
+"""`socratic predict` and `socratic score`: the answer alone on stdout, and the rest on stderr."""
 
 import csv
+import io
+import json
+import os
 import sys
-from typing import TextIO
+from argparse import Namespace
+from itertools import chain
+from typing import Any, TextIO
 
-from socratic.api.predict import predict_columns
+from socratic.api import answers_file
+from socratic.api.predict import Answers, open_predictor
 from socratic.report.text import printable
-from socratic.run.errors import InputError
 from socratic.run.folder import user_path
-from socratic.tasks.scoring.submission import write_columns
+
+
+def predict(options: Namespace) -> int:
+    out = user_path(options.out) if options.out else None
+    with open_predictor(options.run, _say, _changes(options)) as predictor:
+        if out:
+            answers_file.require_safe(out, predictor, user_path(options.table))
+        answers = predictor.answer(predictor.read(options.table))
+    if out:
+        answers_file.save(answers, out)
+        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The CSV is UTF-8 in any locale.
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        _print(answers, sys.stdout)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def score(options: Namespace) -> int:
+    from socratic.api.score import score_with
+
+    with open_predictor(options.run, _say, _changes(options)) as predictor:
+        found = score_with(predictor, options.table)
+    if options.json:
+        print(json.dumps(found, indent=2))
+        return 0
+    scored = _with_interval(found["score"], found["interval"])
+    print(printable(f"{found['metric']} on {found['rows']:,} rows: {scored}."))
+    if found["holdout"] is None or not found["holdout_interval"]:
+        print("The model has no holdout score to compare that with.")
+    else:
+        verdict = "worse, beyond noise," if found["worse"] else "not worse, beyond noise,"
+        holdout = _with_interval(found["holdout"], found["holdout_interval"])
+        print(f"That is {verdict} than its holdout score of {holdout}.")
+    return 0
 
 
 def print_predictions(run: str, table: str, stream: TextIO) -> None:
-    ids, answers = predict_columns(run, table, _say)
-    rows = [[*ids, *answers], *zip(*ids.values(), *answers.values(), strict=True)]
-    shown = [list(map(printable, row)) for row in rows] if stream.isatty() else rows
+    with open_predictor(run, _say, {}) as predictor:
+        _print(predictor.answer(predictor.read(table)), stream)
+
+
+def _print(answers: Answers, stream: TextIO) -> None:
+    rows = chain([answers.table.names], answers.table.rows())
+    shown = (list(map(printable, row)) for row in rows) if stream.isatty() else rows
     csv.writer(stream, lineterminator="\n").writerows(shown)
+    stream.flush()
 
 
-def save_predictions(run: str, table: str, out: str) -> None:
-    path = user_path(out)
-    if path.is_dir() or path.resolve() == user_path(table).resolve():
-        raise InputError(f"--out {out} is a folder or the table itself. Give it a new file.")
-    ids, answers = predict_columns(run, table, _say)
-    try:
-        write_columns(path, ids | answers)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+def _with_interval(value: float, interval: list[float]) -> str:
+    return f"{value:.6g} (95% interval {interval[0]:.4g} to {interval[1]:.4g})"
+
+
+def _changes(options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("encoding", "python", "sandbox")}
 
 
 def _say(text: str) -> None:

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from socratic.run.errors import InputError
+from socratic.tasks.layout import stem
 from socratic.tasks.reading.encoding import require_legible
-from socratic.tasks.reading.reading import read_cells, read_frame
+from socratic.tasks.reading.reading import holds_table, read_cells, read_frame
 from socratic.tasks.reading.table import Table, fold, some
 from socratic.tasks.schema import Schema
 from socratic.tasks.sealing.roles import is_id_like, is_unique
@@ -31,6 +32,7 @@ class NewRows:
     # Without a key, answers are matched by position. So an empty row gets an empty answer, and
     # this says for each how many of the table's rows stand above it.
     unanswered: list[int] = field(default_factory=list)
+    folder: Path | None = None  # One that they came in, which may have newer side files.
 
     def in_place(self, answers: Iterable[bytes], empty: bytes) -> Iterator[bytes]:
         """The packed answers, with an `empty` one for each row that was not predicted."""
@@ -42,17 +44,27 @@ class NewRows:
         yield from answers
 
 
+def find_rows(folder: Path) -> Path:
+    """The table of a folder's rows to predict."""
+    tables = [path for path in folder.iterdir() if stem(path) == "test" and holds_table(path)]
+    if len(tables) != 1:
+        found = some(sorted(path.name for path in tables)) or "none"
+        raise InputError(f"{folder} must have the rows in one table named test.*, and has {found}.")
+    return tables[0]
+
+
 def read_new_rows(
     source: Path | pd.DataFrame,
     task: Task,
     schema: Schema,
     needed: list[str],
     *,
+    key: str,
     encoding: str | None,
     header: bool,
 ) -> NewRows:
-    """The table, or an error if it lacks a row or one of the `needed` columns."""
-    known = list(dict.fromkeys([*task.columns, *schema.columns, *needed]))
+    """The table, or an error if it lacks a row or a `needed` column. `key` names the ids."""
+    known = list(dict.fromkeys([*task.columns, *schema.columns, *needed, key]))
     if not isinstance(source, Path):
         table = read_frame(source, numbered=not header)
     elif source.is_file():
@@ -70,10 +82,10 @@ def read_new_rows(
         )
     if not len(table):
         raise InputError(f"{table.file} has no rows to predict.")
-    key = _find_key(table, task)
-    _check_encoding(table, schema, [*needed, *filter(None, [key])])
-    new = NewRows(table, key, key and users_names[key])
-    if table.empty_rows and not key:
+    found = _find_key(table, task, key)
+    _check_encoding(table, schema, [*needed, *filter(None, [found])])
+    new = NewRows(table, found, found and users_names[found])
+    if table.empty_rows and not found:
         _keep_empty_rows(new, all(schema.had_gaps(name) for name in needed))
     return new
 
@@ -111,10 +123,10 @@ def _use_known_names(table: Table, known: list[str]) -> dict[str, str]:
     return users_names
 
 
-def _find_key(table: Table, task: Task) -> str | None:
-    if task.key in table.names:
-        return task.key
+def _find_key(table: Table, task: Task, key: str) -> str | None:
     answers = {name for target in task.targets for name in (target.name, *target.columns)}
+    if key in table.names and key not in answers:
+        return key
     likely = (name for name in table.names if is_id_like(name) and name not in answers)
     return next((name for name in likely if is_unique(table.cells(name))), None)
 

@@ -54,7 +54,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    columns: dict[str, Column]  # The inputs, and the user's id column.
+    columns: dict[str, Column]  # The inputs, the targets and the user's id column.
     decimal: str = "."  # The decimal mark of the user's file. The code always gets points.
     separator: str | None = None
 
@@ -97,7 +97,8 @@ def rebuild_schema(folder: RunFolder) -> None:
     tables = folder.full_data if (folder.full_data / TRAIN).exists() else folder.data
     train, test = read_clean(tables / TRAIN), read_clean(tables / TEST)
     train.decimal = task.decimal
-    learn_schema(train, test.names[0 if task.own_ids else 1 :], test).save(folder.schema)
+    names = [*test.names[0 if task.own_ids else 1 :], *(target.name for target in task.targets)]
+    learn_schema(train, names, test).save(folder.schema)
 
 
 def _survey(table: Table, names: list[str]) -> dict[str, "_Seen"]:

@@ -27,6 +27,7 @@ from socratic.tasks.reading.table import Table, pack
 from socratic.tasks.schema import Schema
 from socratic.tasks.scoring.metrics import metric_of
 from socratic.tasks.scoring.submission import read_clean
+from socratic.tasks.side_tables import find_joins
 from socratic.tasks.task import SAMPLE, TEST, TRAIN
 from socratic.tools.sandbox.interpreter import inspect_python
 from socratic.tools.sandbox.workspace import clear_place, is_plain_file
@@ -62,7 +63,10 @@ class BestFolder:
         if form["maps_ids"]:
             shutil.copyfile(folder.id_map, ours / "ids.json")
         known = [*form["columns"], *[form["key"]] * form["needs_ids"]]
-        Schema.load(folder.schema).only(known).save(ours / "schema.json")
+        schema = Schema.load(folder.schema).only(known)
+        schema.save(ours / "schema.json")
+        keys = [*form["columns"], *[form["id"]] * form["needs_ids"]]
+        form["joins"] = find_joins(folder, schema, keys, side)
         write_whole(ours / "predictor.json", json.dumps(form, indent=1) + "\n")
         shutil.copyfile(standalone.__file__, ours / "run.py")
 

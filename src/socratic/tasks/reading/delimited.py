@@ -39,7 +39,8 @@ def read_delimited(
         heading = _first_row(head)
         rare = "".join(mark for mark in _RARE if mark in heading)
         if header and _has_one_column(filled, expected):
-            dialect, cell = {"delimiter": _NO_SEPARATOR, "skipinitialspace": False}, None
+            dialect: dict[str, Any] = {"delimiter": _NO_SEPARATOR, "skipinitialspace": False}
+            cell = None
         else:
             dialect = _sniff(filled, declared[1] if declared else _USUAL, "" if declared else rare)
             cell = _aligned_cell(filled, dialect) if " " in rare and not declared else None

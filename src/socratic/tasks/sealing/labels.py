@@ -221,7 +221,7 @@ def _class_of_each(counts: Counter[str]) -> dict[str, str]:
     for cell, _ in counts.most_common():
         plain = re.sub(r"^\+|(?<=\d)\.0*$", "", cell.strip()) if is_number(cell) else tidy(cell)
         similar[class_key(cell)][plain].append(cell)
-    class_of = {}
+    class_of: dict[str, str] = {}
     for (_, word), spellings in similar.items():
         groups = list(spellings.values())
         usual, *others = sorted((sum(counts[c] for c in cells) for cells in groups), reverse=True)

@@ -61,8 +61,8 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     if new_ids:
         write_whole(folder.id_map, json.dumps(new_ids))
     labelled = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
-    inputs = [*filter(None, [task.roles.id]), *task.features]
-    learn_schema(labelled, inputs, task.test).save(folder.schema)
+    described = [*filter(None, [task.roles.id]), *task.features, *task.roles.targets]
+    learn_schema(labelled, described, task.test).save(folder.schema)
     if users_test:
         write_delivery(task, users_test, folder)
     linked = place(files, folder.data)
