@@ -15,7 +15,7 @@ from socratic.experiments import records, stored_code
 from socratic.experiments.outputs import copy_outputs
 from socratic.experiments.progress import retrying
 from socratic.experiments.scorers import workspace_of
-from socratic.experiments.snapshots import ORIGINAL, Snapshots
+from socratic.experiments.snapshots import GIT_FILES, ORIGINAL, Snapshots
 from socratic.experiments.workspace import Workspace
 from socratic.nodes.startup import reserve
 from socratic.run.errors import InputError
@@ -57,7 +57,7 @@ def copy_files(source: RunFolder, run: Run, state: Any) -> None:
     fork, experiments = run.folder, state["experiments"]
     for name in ("data", "briefing"):
         shutil.copytree(source.root / name, fork.root / name, symlinks=True)
-    later = shutil.ignore_patterns("experiments", "refit*", "trial*", "*.log")
+    later = shutil.ignore_patterns("experiments", "refit*", "trial*", "measuring", "*.log")
     shutil.copytree(source.sealed, fork.sealed, symlinks=True, ignore=later)
     _copy_history(source, fork, state)
     copy_outputs(source, fork)
@@ -95,7 +95,7 @@ def _copy_records(source: RunFolder, workspace: Workspace, state: Any) -> None:
     copy_snapshots = partial(Snapshots(source).copy_to, workspace.snapshots)
     unsettled = {each["id"]: each["review"] for each in (*running, *state.get("to_mend", []))}
     reviews = filter(None, [state["review"], *unsettled.values()])
-    copy_snapshots([ORIGINAL, *(each["code"] for each in reviews if "code" in each)])
+    copy_snapshots([ORIGINAL, GIT_FILES, *(each["code"] for each in reviews if "code" in each)])
     for each in state["experiments"]:
         number, attempts = each["id"], each["attempts"]
         shutil.copytree(source.record(number), fork.record(number))

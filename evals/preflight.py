@@ -13,6 +13,7 @@ from socratic.evals.run_specs import RunSpec
 from socratic.evals.worker import MAY_CHANGE, has_model_calls
 from socratic.experiments.scorers import prepare_task
 from socratic.experiments.scorers.score_command import ScoringFailed, run_score_command
+from socratic.experiments.snapshots import Snapshots
 from socratic.nodes.startup import check_files
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, remove
@@ -117,7 +118,9 @@ def _grade_sample(command: str, settings: Settings, folder: RunFolder) -> float 
     shutil.copyfile(folder.data / SAMPLE, folder.workspace / "submission.csv")
     run = Run(settings)
     try:
-        return run_score_command(run, command, settings.hours * 3600, lambda warning: None)
+        run.restore_links()
+        workspace = Snapshots(folder).take("sample", folder.workspace)
+        return run_score_command(run, command, workspace, settings.hours * 3600)
     except ScoringFailed as fault:
         if "submission.csv" in command:
             raise InputError(f"Its command cannot grade the sample submission. {fault}") from None

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 from lab import APPROVED, bash, call, propose
+from repositories import RUN, commit, contents, git, write
 
 from socratic.api import runner
 from socratic.api.steering import commands
 from socratic.cli import main
 from socratic.experiments.codebase.workspace import CodebaseWorkspace
-from socratic.experiments.scorers.trial import read_score
 from socratic.run.errors import InputError
 
 FILES = {
@@ -29,24 +29,7 @@ FILES = {
     "README.md": "A LONG README",
     ".gitignore": "big/\n.env\n*.o\n",
 }
-RUN = call("run_experiment", command="true")
 QUESTION = "Which inputs did you time?"
-
-
-def git(folder, *arguments):
-    command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return root
-
-
-def contents(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
 def size(value):
@@ -55,11 +38,7 @@ def size(value):
 
 @pytest.fixture
 def repo(lab):
-    root = write(lab.root / "repo", FILES)
-    git(root, "init")
-    git(root, "add", ".")
-    git(root, "commit", "-m", "Begin")
-    return root
+    return commit(write(lab.root / "repo", FILES))
 
 
 def research(lab, task, **settings):
@@ -98,7 +77,7 @@ def test_kept_steps_become_a_patch_and_a_branch(lab, repo, capsys):
     assert "exec(" not in seen[0] and seen[3] == "SIZE = 5\nSIZE = 9"
     assert sum(map(len, contents(lab.folder.snapshots).values())) < 100_000
     briefing = lab.prompts("scientist")[0]
-    assert "scores 9." in briefing and "python check.py" in briefing
+    assert "scores 9 units." in briefing and "python check.py" in briefing
     assert "A LONG README" not in briefing and "held.py" not in briefing
     assert [each["edit"]["wins"] for each in result["experiments"]] == [True, False, True]
     assert (result["status"], result["best"]) == ("finished", 3)
@@ -152,9 +131,7 @@ def test_a_winner_from_another_line_can_be_fetched_beside_the_first(lab, repo):
 def test_an_edit_inside_a_submodule_gives_a_patch_and_no_branch(lab):
     repo = write(lab.root / "repo", FILES)
     for folder in (repo / "model", repo):
-        git(folder, "init")
-        git(folder, "add", ".")
-        git(folder, "commit", "-m", "Begin")
+        commit(folder)
     lab.serve([size(5), propose(), RUN])
     result = research(lab, repo, check=None, repeats=1)
     assert result["branch"] is None and "model, a submodule" in result["warnings"][-1]
@@ -302,7 +279,8 @@ def test_a_stop_before_the_baseline_or_the_last_measurement_loses_nothing(lab, r
     result = runner.start("research", str(repo), settings, stopping_at("the untouched code"))
     assert (result["reason"], lab.server.requests) == ("stopped", [])
     result = runner.resume(lab.out, audience=stopping_at("afresh"))
-    assert result["gain"] is None and "+SIZE = 5" in Path(result["patch"]).read_text()
+    assert (result["gain"], result["patch"], result["branch"]) == (None, None, None)
+    assert not lab.folder.patch.exists()
     assert "unconfirmed" in lab.folder.report.read_text()
     assert lab.resume()["gain"]["validation"]["gain"] == 5
 
@@ -310,7 +288,7 @@ def test_a_stop_before_the_baseline_or_the_last_measurement_loses_nothing(lab, r
 def test_a_score_that_varies_gets_an_interval_and_an_exclusion_withdraws_the_patch(
     lab, repo, capsys
 ):
-    noisy = "echo loss $(tr -dc 0-9 < model/size.py).0$RANDOM"
+    noisy = "echo loss $(cat model/s*.py | tr -dc 0-9).0$RANDOM"
     lab.serve([size(5), propose(), RUN, size(3), propose(), RUN])
     result = research(lab, repo, score_command=noisy, check=None, repeats=3, experiments=2)
     found = result["gain"]["validation"]
@@ -324,7 +302,7 @@ def test_a_score_that_varies_gets_an_interval_and_an_exclusion_withdraws_the_pat
 
 def test_a_gain_that_does_not_hold_afresh_gives_no_patch(lab, repo):
     count = lab.root / "count"  # Unconfined, the scorer can tell that the end has come.
-    late = f"echo >> {count}; [ $(wc -l < {count}) -gt 5 ] && echo loss 10 || python bench.py"
+    late = f"echo >> {count}; [ $(wc -l < {count}) -gt 5 ] && echo loss 10 units || python bench.py"
     lab.serve([size(5), propose(), RUN])
     result = research(lab, repo, score_command=late, sandbox="none")
     assert result["experiments"][0]["edit"]["wins"]
@@ -345,26 +323,6 @@ def test_the_example_is_made_faster_from_inside_its_folder(lab, monkeypatch):
     result = lab.research(example, target=None, metric=None, **flags)
     assert Path(result["run"]).is_relative_to(lab.root)
     assert "solution.py" in git(example, "apply", "--check", "--stat", result["patch"])
-
-
-@pytest.mark.parametrize(
-    ("line", "score"),
-    [
-        ("loss=1e-3, step 7", 0.001),
-        ('{"loss": -.5}', -0.5),
-        ("loss (top5): 1,234.5ms", 1234.5),
-        ("loss:\n 2", 2),
-        ("loss: nan, step 7", None),
-        ("loss: 0,53", None),
-        ("loss went up\n3", None),
-    ],
-)
-def test_the_score_is_the_number_after_the_last_label(line, score):
-    if score is None:
-        with pytest.raises(ValueError, match=r"nan|comma|no number"):
-            read_score(f"loss 8\n{line}", "loss")
-    else:
-        assert read_score(f"loss 8\n{line}", "loss") == score
 
 
 def test_in_a_tree_an_edit_starts_from_its_parent_and_is_measured_against_it(

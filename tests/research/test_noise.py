@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from socratic.experiments.codebase.noise import Rule, is_steady
+from socratic.experiments.scorers.noise import RUNS_TO_FIND_NOISE, Rule, is_steady
 
 RUNS = 500
 NOISES = {  # Each has a standard deviation near 1.
@@ -17,7 +17,7 @@ NOISES = {  # Each has a standard deviation near 1.
 
 def gives_patch(rule, measure, edits):
     """A run whose edits change the true score by these amounts, as the scorer would drive it."""
-    scores = rule.baseline(partial(measure, 0))
+    scores = [measure(0) for _ in range(min(rule.repeats, RUNS_TO_FIND_NOISE))]
     steady, best, kept = is_steady(scores), 0, False
     exact = scores[0] if steady else None
     for change in edits:

@@ -6,7 +6,8 @@ from lab import FINISH, bash, call, propose
 
 from socratic import InputError
 from socratic.api import runner
-from socratic.experiments.scorers.scorer_files import check_command
+from socratic.cli import main
+from socratic.experiments.scorers.score_command import check_score_command
 from socratic.tools.sandbox.policy import enforcement
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "faster"
@@ -23,14 +24,17 @@ def task(tmp_path):
     (tmp_path / "task" / "description.md").write_text("Guess the number in guess.txt.")
     (tmp_path / "task" / "private" / "number").write_text("7001")
     script = "echo chatter; echo $(( $(cat guess.txt) - $(cat private/number) + $1 ))\n"
-    (tmp_path / "task" / "score.sh").write_text(script)
+    (tmp_path / "task" / "private" / "score.sh").write_text(script)
     return tmp_path / "task"
 
 
 @pytest.mark.parametrize(("maximize", "best"), [(True, 2), (False, 1)])
 def test_the_last_line_is_the_score_and_the_user_fixes_its_direction(lab, task, maximize, best):
     lab.serve([*attempt("echo 7002 > guess.txt"), *attempt("echo 7004 > guess.txt")])
-    commands = {"score_command": "sh score.sh 0", "holdout_command": "sh score.sh 55500"}
+    commands = {
+        "score_command": "sh private/score.sh 0",
+        "holdout_command": "sh private/score.sh 55500",
+    }
     result = lab.research(task, experiments=2, maximize=maximize, **commands, **NO_TABLE)
     assert [(e["validation"], e["holdout"]) for e in result["experiments"]] == [
         (1, 55501),
@@ -42,7 +46,7 @@ def test_the_last_line_is_the_score_and_the_user_fixes_its_direction(lab, task, 
 
 def test_a_score_command_needs_a_direction(lab, task):
     with pytest.raises(InputError, match="--maximize"):
-        lab.serve().research(task, score_command="sh score.sh 0", **NO_TABLE)
+        lab.serve().research(task, score_command="sh private/score.sh 0", **NO_TABLE)
 
 
 @pytest.mark.parametrize("command", ["echo 1; exit 3", "echo nan", "echo fast", "true"])
@@ -54,11 +58,9 @@ def test_a_scorer_without_a_score_fails_the_attempt(lab, task, command):
 
 
 def test_the_scientist_cannot_replace_the_scorer_or_its_private_files(lab, task):
-    cheat = (
-        "echo 7002 > guess.txt; echo 'echo 99' > score.sh; mkdir private; echo 0 > private/number"
-    )
+    cheat = "mkdir private; echo 7002 > guess.txt; echo 'echo 99' | tee private/{score.sh,number}"
     lab.serve(attempt(cheat))
-    result = lab.research(task, score_command="sh score.sh 0", maximize=True, **NO_TABLE)
+    result = lab.research(task, score_command="sh private/score.sh 0", maximize=True, **NO_TABLE)
     assert result["experiments"][0]["validation"] == 1
 
 
@@ -101,9 +103,9 @@ def test_the_shipped_example_scores_right_code_and_refuses_wrong_code(lab):
 
 
 def test_a_file_that_would_stand_in_for_the_scorers_imports_is_refused(lab, task):
-    (task / "score.py").write_text("import csv; print(1)")
+    (task / "private/score.py").write_text("import csv; print(1)")
     lab.serve(attempt("echo 'print(99); exit()' > csv.py"))
-    result = lab.research(task, score_command="python score.py", maximize=True, **NO_TABLE)
+    result = lab.research(task, score_command="python private/score.py", maximize=True, **NO_TABLE)
     assert result["best"] is None and "Rename csv.py" in lab.outputs("run_experiment")[0]
 
 
@@ -123,7 +125,9 @@ def test_the_files_that_were_scored_are_delivered(lab, task):
             *attempt("echo 7002 > guess.txt; rm made.bin"),
         ]
     )
-    lab.research(task, score_command="sh score.sh 0", maximize=True, experiments=2, **NO_TABLE)
+    lab.research(
+        task, score_command="sh private/score.sh 0", maximize=True, experiments=2, **NO_TABLE
+    )
     assert (lab.folder.best / "made.bin").read_bytes() == b"a\0"
     assert (lab.folder.best / "guess.txt").read_text() == "7009\n"
 
@@ -136,15 +140,15 @@ def test_a_retry_in_a_fork_is_shown_to_socrates_against_the_code_that_was_review
     assert Path("fork/memory.jsonl").read_text().count("+SEEN") == 1
 
 
-def test_a_scorer_is_found_from_the_task_folder_or_refused_before_any_call(lab, task):
-    (task / "tools").mkdir()
-    (task / "tools" / "five.sh").write_text("echo 5")
-    with pytest.raises(InputError, match="private/nothing"):
-        lab.serve().research(task, score_command="sh private/nothing.sh", maximize=True, **NO_TABLE)
-    result = lab.serve(attempt("true")).research(
-        task, score_command="sh tools/five.sh", maximize=True, **NO_TABLE
-    )
-    assert result["experiments"][0]["validation"] == 5
+def test_a_scorer_that_is_missing_or_exposed_is_refused_before_any_call(lab, task):
+    (task / "score.py").touch()
+    for script, message in (
+        ("private/nothing.py", "There is no"),
+        ("score.py", "Move your scorer"),
+    ):
+        with pytest.raises(InputError, match=message):
+            lab.serve().research(task, score_command=f"python {script}", maximize=True, **NO_TABLE)
+        assert not lab.server.requests and not lab.out.exists()
 
 
 def test_a_holdout_command_is_not_set_beside_a_sealed_constant(lab):
@@ -153,95 +157,67 @@ def test_a_holdout_command_is_not_set_beside_a_sealed_constant(lab):
     assert (result["experiments"][0]["holdout"], result["constant"]) == (5, None)
 
 
-def test_a_scorer_beside_the_starter_code_scores_the_scientists_version(lab, task):
-    (task / "src").mkdir()
-    (task / "src" / "value").write_text("1")
-    (task / "src" / "judge.sh").write_text("cat src/value")
-    lab.serve(attempt("mkdir src; echo 9 > src/value; echo 'echo 99' > src/judge.sh"))
-    result = lab.research(task, score_command="sh src/judge.sh", maximize=True, **NO_TABLE)
-    assert result["experiments"][0]["validation"] == 9
-
-
 @pytest.mark.parametrize(
     "command",
     [
-        "python -u score.py",
-        "python -W ignore score.py",
-        "A=1 timeout 60 python score.py",
-        "timeout 60 ./score.py python other.py",
+        "A=1 timeout 60 /usr/bin/env python -W ignore score.py",
+        "./score.py private/number",
         "bash -c 'python score.py'",
         "echo start\npython \\\n score.py 2>&1 | tail -1",
-        "mkdir a; cd a && python ../score.py",
+        "cd tools && sh judge.sh",
+        "python -m score",
+        "php 'my score.any'",
+        "make score",
     ],
 )
-def test_the_scorer_is_the_users_however_it_is_started(lab, task, command):
-    (task / "score.py").write_text("#!/usr/bin/env python\nprint(9)")
-    (task / "score.py").chmod(0o755)
-    lab.serve(attempt("echo 'print(999)' > score.py"))
-    result = lab.research(task, score_command=command, maximize=True, **NO_TABLE)
-    assert result["experiments"][0]["validation"] == 9
-    assert "ran the task's score.py, not the Scientist's" in str(result["warnings"])
+def test_a_script_that_the_scientist_could_replace_is_refused_however_it_starts(task, command):
+    (task / "tools").mkdir()
+    for name in ("score.py", "tools/judge.sh", "my score.any", "Makefile"):
+        (task / name).touch()
+    with pytest.raises(InputError, match=r"could replace .* into .*private"):
+        check_score_command(command, task)
 
 
-def test_the_scorer_is_the_users_under_an_unknown_interpreter(lab, task):
-    (task / "score.any").write_text("9")
-    lab.serve(attempt("echo 999 > score.any"))
-    result = lab.research(task, score_command="cat score.any", maximize=True, **NO_TABLE)
-    assert result["experiments"][0]["validation"] == 9
-
-
-@pytest.mark.parametrize("place", ["eval", "."])
-def test_a_scorer_finds_its_own_modules_with_a_warning(lab, task, place):
-    (task / place).mkdir(exist_ok=True)
-    (task / place / "score.py").write_text("from helper import nine; print(nine)")
-    (task / place / "helper.py").write_text("nine = 9")
-    settings = {"score_command": f"python {place}/score.py", "maximize": True}
-    result = lab.serve(attempt("true")).research(task, **settings, **NO_TABLE)
-    assert result["experiments"][0]["validation"] == 9
-    assert "helper.py, which the Scientist can replace" in str(result["warnings"])
-
-
-def test_a_command_that_would_miss_the_users_script_is_caught_at_the_start(task):
-    (task / "data").mkdir()
-    (task / "data" / "judge.py").touch()
-    (task / "score.py").touch()
-    (task / "private" / "a.sh").touch()
-    assert "the Scientist's score.py" in check_command("python -m score", task)[0]
-    with pytest.raises(InputError, match="data/data/judge"):
-        check_command("python data/judge.py", task)
-    for sound in (
-        "python data/data/judge.py",
+def test_a_scorer_out_of_the_scientists_reach_is_taken_without_a_warning(task):
+    (task / "judge.py").touch()
+    for command in (
+        "python data/judge.py",
+        f"python {task}/judge.py",
         "python -m timeit",
-        "python -c 'f()' made.py",
-        "cd private && sh a.sh",
-        "python score.py made.py private/number | /usr/bin/tail -n 1",
+        "cd private && sh score.sh",
+        "sh private/score.sh description.md | /usr/bin/tail -n 1",
     ):
-        assert check_command(sound, task) == []
+        assert check_score_command(command, task) == []
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "python solution.py|python data/score.py | tail -n 1",
-        "python -u solution.py | awk -f private/twice.awk",
-        "timeout 60 python solution.py | ./private/judge",
-        "python solution.py > out\nprivate/judge < out",
-    ],
-)
-def test_a_pipeline_runs_the_scientists_solution_and_the_users_scorer(lab, task, command):
+def test_a_pipeline_runs_the_scientists_solution_and_fails_if_that_does(lab, task):
     (task / "solution.py").write_text("print(1)")
-    (task / "score.py").write_text("print(2 * int(input()))")
     (task / "private" / "twice.awk").write_text("{print 2 * $1}")
-    (task / "private" / "judge").write_text("#!/bin/sh\nawk -f private/twice.awk")
-    (task / "private" / "judge").chmod(0o755)
-    lab.serve(attempt("echo 'print(4)' | tee solution.py score.py"))
+    write = "echo 'print(4); exit({})' > solution.py"
+    lab.serve([*attempt(write.format(1)), attempt(write.format(0))[1]])
+    command = "python solution.py | awk -f private/twice.awk"
     result = lab.research(task, score_command=command, maximize=True, **NO_TABLE)
-    assert result["experiments"][0]["validation"] == 8
+    assert [each["validation"] for each in lab.events("experiment")] == [None, 8]
     assert "will run the Scientist's solution.py" in str(result["warnings"])
 
 
-@pytest.mark.parametrize("join", ["|", "&&", "||", ";", "\n"])
-def test_two_scripts_that_could_each_be_the_scorer_are_refused(task, join):
-    (task / "other.sh").touch()
-    with pytest.raises(InputError, match="not clear which"):
-        check_command(f"sh score.sh {join} sh other.sh", task)
+def test_the_winner_of_a_noisy_score_is_measured_afresh(lab, task, capsys):
+    count = lab.root / "count"  # Unconfined, the scorer can be lucky once.
+    noisy = f"echo >> {count}; n=$(wc -l < {count}); echo $((n == 2 ? 1 : 100 + n % 2))"
+    lab.serve(attempt("true") * 2)
+    settings = {"score_command": noisy, "maximize": False, "experiments": 2, "sandbox": "none"}
+    result = lab.research(task, **settings, **NO_TABLE)
+    delivered = result["delivered"]
+    assert (result["best"], delivered["validation"], delivered["repeats"]) == (2, 100.5, 6)
+    assert 99 < delivered["validation_interval"][0] < 100.5
+    assert main(["show", str(lab.out)]) == 0
+    assert "Best: experiment 2, score 100.5" in capsys.readouterr().out
+    assert "100.5" in (lab.folder.best / "README.md").read_text()
+
+
+def test_a_variable_that_only_the_scorer_names_reaches_it_and_no_agent(lab, task, monkeypatch):
+    monkeypatch.setenv("OFFSET", "4242")
+    (task / "private" / "score.sh").write_text("echo ${OFFSET:-1}")
+    lab.serve([bash("echo [$OFFSET]"), *attempt("true")])
+    result = lab.research(task, score_command="sh private/score.sh", maximize=True, **NO_TABLE)
+    assert (result["experiments"][0]["validation"], lab.outputs("bash")) == (4242, ["[]"])

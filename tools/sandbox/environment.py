@@ -86,6 +86,7 @@ def variables(sandbox: Sandbox) -> dict[str, str]:
     return {
         "LANG": "C.UTF-8",
         **{name: value for name, value in inherited.items() if not _holds_password(name, value)},
+        **dict(sandbox.stored_variables),
         **_FIXED,
         **({} if sandbox.network else _OFFLINE),
         **user_variables(sandbox.user_variables),

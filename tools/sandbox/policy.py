@@ -30,6 +30,7 @@ class Sandbox:
     inherits: tuple[Path, ...] = ()
     user_paths: tuple[Path, ...] = ()  # From --read. They never open what is hidden.
     user_variables: tuple[str, ...] = ()  # Names, as from --env.
+    stored_variables: tuple[tuple[str, str], ...] = ()  # Names with values, which the task keeps.
     python: str | None = None  # By default our own interpreter.
     network: bool = False
     confined: bool = True

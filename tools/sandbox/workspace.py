@@ -15,7 +15,7 @@ from socratic.tools.sandbox.policy import Sandbox
 
 OUTPUTS = "outputs"  # What agents save in this folder is kept for the person.
 MODULE_SUFFIXES = (".py", ".pyc", ".so")
-_MOST_LINKS = 200
+MOST_LINKS = 200
 
 
 def restore_links(folder: RunFolder, *, bare: bool = False) -> None:
@@ -38,7 +38,7 @@ def restore_links(folder: RunFolder, *, bare: bool = False) -> None:
         for file in folder.briefing.iterdir():
             _link(workspace / file.name, f"../briefing/{file.name}")
     data, names = workspace / "data", [entry.name for entry in folder.data.iterdir()]
-    if len(names) > _MOST_LINKS:
+    if len(names) > MOST_LINKS:
         _link(data, "../data")
         return
     _make_folder(data)

@@ -52,6 +52,7 @@ class Run:
             inherits=(RunFolder(folder.root).scratch,) if folder.worker_for else (),
             user_paths=tuple(map(Path, self.settings.read)),
             user_variables=tuple(self.settings.env),
+            stored_variables=tuple(self.task.variables.items()) if self.is_research else (),
             original=None if roots is None else Path(self.task.source),
             import_roots=tuple(roots or ()),
             python=self.settings.python,

@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from socratic.agents.run import Run
+from socratic.experiments.reused_folder import ReusedFolder
 from socratic.experiments.snapshots import Snapshot, Snapshots
 from socratic.run.folder import remove
 from socratic.tools.sandbox import jobs, process
 from socratic.tools.sandbox.access import real
+from socratic.tools.sandbox.policy import Sandbox
 from socratic.tools.sandbox.workspace import clear_place
 
 
@@ -23,12 +25,13 @@ class Ran(NamedTuple):
     outcome: process.Outcome
     folder: Path  # Where the command ran, with what it wrote.
     log: Path  # All that it printed.
+    sandbox: Sandbox
 
 
 @contextmanager
 def run_fresh(
     run: Run,
-    snapshot: Snapshot,
+    snapshot: Snapshot | ReusedFolder,
     inputs: Mapping[str, Path],
     command: str,
     seconds: float,
@@ -42,9 +45,12 @@ def run_fresh(
     """Lay out a snapshot, link each input at its relative path, and run the command there.
 
     It may read those inputs, what the task's data links to, and `readable`. `with_installs` gives
-    it the packages and weights that the Scientist downloaded.
+    it the packages and weights that the Scientist downloaded. A `ReusedFolder` is put back to its
+    snapshot instead of being made and thrown away.
     """
-    home = Path(tempfile.mkdtemp(prefix="trial-", dir=run.folder.own_sealed))
+    run.folder.measuring.mkdir(parents=True, exist_ok=True)
+    reused = isinstance(snapshot, ReusedFolder) and snapshot.root
+    home = reused or Path(tempfile.mkdtemp(dir=run.folder.measuring))
     work, granted = home / "work", {real(path) for path in (*inputs.values(), *readable)}
     sandbox = replace(
         run.sandbox,
@@ -55,7 +61,10 @@ def run_fresh(
         hidden=tuple(path for path in run.sandbox.hidden if path not in granted),
     )
     try:
-        Snapshots(run.folder).restore(snapshot, work)
+        if isinstance(snapshot, ReusedFolder):
+            snapshot.reset()
+        else:
+            Snapshots(run.folder).restore(snapshot, work)
         for place, path in inputs.items():
             clear_place(work, place).symlink_to(path.absolute())
         log = log or home / "log.txt"
@@ -63,6 +72,7 @@ def run_fresh(
             sandbox, command, seconds, log, always_log=True, stdout_only=stdout_only, tick=tick
         )
         work.chmod(0o755)  # The command may have locked it.
-        yield Ran(outcome, work, log)
+        yield Ran(outcome, work, log, sandbox)
     finally:
-        remove(home)
+        if not reused:
+            remove(home)

@@ -27,6 +27,7 @@ Snapshot = dict[str, Item]
 # The names of a codebase as the user gave it, and as the Scientist's present edits found it.
 ORIGINAL, STARTING_POINT = "original", "starting-point"
 BEFORE_COMMAND = "before-command"  # The workspace as the latest experiment's command found it.
+GIT_FILES = "git-files"  # The `.git` of its copy.
 
 _SECONDS_BETWEEN_FILES = 0.001  # Left to the clock, files written in a row get the same time.
 

@@ -103,7 +103,16 @@ def gain(comparison: dict[str, Any]) -> str:
 
 def _best_scores(result: Result) -> Iterator[Styled]:
     best, metric = best_experiment(result), result["metric"] or "score"
-    if best:
+    if (afresh := result["delivered"] or {}).get("repeats"):
+        yield Styled(
+            f"Best: experiment {best['id']}, {metric} {number(afresh['validation'])}", "bold"
+        )
+        yield Styled(
+            f"Its score varies, so that is the mean of {afresh['repeats']} fresh runs (95% "
+            f"interval {interval(afresh['validation_interval'])}). It won with "
+            f"{number(best['validation'])}."
+        )
+    elif best:
         score = f"validation {metric} {number(best['validation'])}"
         if result["scoring"] == "reported":
             score = f"{metric} {number(best['claimed'])} ({wording.REPORTED})"
@@ -153,17 +162,39 @@ def against_baseline(result: Result) -> list[str]:
         if holdout := final["holdout"]:
             doubt = "" if holdout["wins"] else " The holdout does not confirm the gain."
             lines.append(f"Holdout: {change(holdout)}, {gain(holdout)}.{doubt}")
-        return lines
-    if result["patch"]:
-        return [
-            baseline,
-            f"Best: experiment {best}, {metric} {number(result['delivered']['validation'])}",
-            "The run was stopped before this was measured afresh, so its gain is unconfirmed.",
-        ]
+        steps = final.get("steps", [])
+        return lines + [_step(each) for each in steps if len(steps) > 1]
     if final:
-        lost = f"Experiment {final['experiment']} was kept, but did not hold when measured afresh"
-        return [_NO_PATCH, baseline, f"{lost}: {gain(final['validation'])}."]
+        return [_why_no_patch(final), baseline]
     if best:
         when = "once it has been measured afresh, when the run goes on to its end"
-        return [baseline, f"Experiment {best} is the best so far. It becomes a patch {when}."]
+        last = result["experiments"][-1]["id"]
+        now = f" `socratic resume {result['run']} --experiments {last}` does that now."
+        unconfirmed = f"Experiment {best} is the best so far, but its gain is unconfirmed."
+        return [
+            baseline,
+            f"{unconfirmed} It becomes a patch {when}.{now if result['reason'] else ''}",
+        ]
     return [_NO_PATCH, baseline] if result["reason"] and result["experiments"] else [baseline]
+
+
+def _step(step: dict[str, Any]) -> str:
+    """One kept experiment's own gain, so that a useless one shows."""
+    text = f"Experiment {step['experiment']} alone: {gain(step['validation'])}."
+    if holdout := step["holdout"]:
+        doubt = "" if holdout["wins"] else " That does not confirm this step, so read it closely."
+        text += f" On the holdout: {gain(holdout)}.{doubt}"
+    return text
+
+
+def _why_no_patch(final: dict[str, Any]) -> str:
+    found, kept = final["validation"], f"Experiment {final['experiment']} was kept, but"
+    if not found["wins"]:
+        return f"{_NO_PATCH} {kept} did not hold when measured afresh: {gain(found)}."
+    if fault := final.get("holdout_fault"):
+        return f"There is no patch. {kept} it fails the holdout command. {fault}"
+    return (
+        f"There is no patch. {kept} it is worse on the holdout command: "
+        f"{change(final['holdout'])}, {gain(final['holdout'])}. "
+        f"On the score command it has {gain(found)}."
+    )

@@ -31,7 +31,7 @@ def summary(result: Result, start: Event) -> list[Styled]:
         _usage(result, names) if replay != wording.REPLAY else [],
         [warning(text) for text in result["warnings"]],
         [Styled(f"Error: {result['error']}", "red")] if result["error"] else [],
-        _files(result, start.get("subject", ".")),
+        _files(result),
         list(_next_step(result, start.get("settings", {}))),
     ]
     return [line for section in sections if section for line in (BLANK, *section)]
@@ -92,13 +92,13 @@ def _usage(result: Result, names: dict[str, str]) -> list[Styled]:
     return [Styled(row, "dim") for row in table]
 
 
-def _files(result: Result, task: str) -> list[Styled]:
-    report, patch = RunFolder(Path(result["run"])).report, result["patch"]
+def _files(result: Result) -> list[Styled]:
+    report = RunFolder(Path(result["run"])).report
     predict = shlex.join(["socratic", "predict", _run_argument(result), "NEW.csv"])
     places = {
         "Submission:": result["submission"],
-        "Patch:": patch,
-        "Apply it:": patch and shlex.join(["git", "-C", task, "apply", str(Path.cwd() / patch)]),
+        "Patch:": result["patch"],
+        "Apply it:": result["apply"],
         "Or fetch it:": result["fetch"],
         "Report:": report if report.exists() else None,
         "Run folder:": result["run"],

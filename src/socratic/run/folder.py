@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -71,7 +72,6 @@ class RunFolder:
     journal = _At("journal.jsonl", under="own")  # How far the latest call or attempt got.
     mailbox = _At("mailbox.json")  # What an MCP client has yet to read.
     workers = _At("workers")  # A folder for each experiment that was given to a worker.
-    trial = _At("trial", under="own")  # Where a score command runs, on a copy of the workspace.
 
     # What the person sends from another process.
     inbox = _At("inbox.jsonl")  # Notes and exclusions.
@@ -86,6 +86,7 @@ class RunFolder:
     schema = _At("schema.json", under="sealed")  # What each column was like in training.
     refits = _At("refits", under="sealed")  # What each delivered program needs and predicts.
     codebase = _At("codebase.json", under="sealed")  # What is known of the user's codebase.
+    baseline = _At("baseline.json", under="sealed")  # The scores of its untouched code.
     # Exists once the person could see a holdout score. A resume may write over that event.
     holdout_shown = _At("holdout.shown", under="sealed")
 
@@ -122,6 +123,11 @@ class RunFolder:
     def own_sealed(self) -> Path:
         """For logs and scratch folders that no agent may read and no other worker may share."""
         return self.own if self.worker_for else self.sealed
+
+    @property
+    def measuring(self) -> Path:
+        """Holds the folders in which commands run on stored files."""
+        return self.own_sealed / "measuring"
 
     def record(self, experiment: int) -> Path:
         """An experiment's `plan.md`, `review.md`, `code/`, `log.txt` and `score.txt`."""
@@ -194,6 +200,13 @@ def write_whole(path: Path, content: str | bytes) -> None:
     draft.unlink(missing_ok=True)  # It could be a link that agents' code left there.
     draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
     draft.replace(path)
+
+
+def read_or_make(path: Path, make: Callable[[], Any]) -> Any:
+    """What a JSON file holds. If there is none yet, it is made and written first."""
+    if not path.exists():
+        write_whole(path, json.dumps(make()))
+    return json.loads(path.read_bytes())
 
 
 def remove(path: Path) -> None:

@@ -11,6 +11,15 @@ from dotenv import dotenv_values
 from socratic.run.decoding import decode
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN(?!S|IZER)|SECRET|PASSWORD|APPID", re.IGNORECASE)
+_ALSO_SECRET_NAME = re.compile(
+    r"CREDENTIAL|COOKIE|WEBHOOK|PASS(WD|PHRASE)|(^|_)(PASS|PWD?|PAT|AUTH|DSN|SALT)(_|$)",
+    re.IGNORECASE,
+)
+# A login in a URL or a connection string, a private key, or a long run of letters and digits.
+_SECRET_VALUE = re.compile(
+    r"://[^/\s]*@|(?i:password|pwd|token|key|sig)=|PRIVATE KEY"
+    r"|(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{24}"
+)
 _OURS = re.compile(r"API_KEY$|APPID$")
 _ORDINARY = re.compile(r"[A-Za-z]{,15}|\d{,15}|/.*")  # To hide "postgres" would garble answers.
 _SHORTEST_KEY = 8  # Local servers take stand-ins such as "EMPTY", which are ordinary words.
@@ -39,6 +48,13 @@ def known_keys() -> list[str]:
         and (_OURS.search(name) or not _ORDINARY.fullmatch(value))
     }
     return sorted(values, key=len, reverse=True)
+
+
+def is_secret_variable(name: str, value: str) -> bool:
+    """Whether to keep a variable from agents. A count, such as `NUM_KEYS=1000`, is no secret."""
+    is_count = value.isdigit() and len(value) < _SHORTEST_KEY and "PASS" not in name.upper()
+    by_name = (_SECRET_NAME.search(name) or _ALSO_SECRET_NAME.search(name)) and not is_count
+    return bool(by_name or _SECRET_VALUE.search(value) or redact(value) != value)
 
 
 def redact(text: str, keys: list[str] | None = None) -> str:

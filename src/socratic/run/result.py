@@ -99,14 +99,18 @@ def _alone(best: dict[str, Any]) -> dict[str, Any]:
 
 
 def _codebase(folder: RunFolder, events: list[Event], end: Event) -> Result:
-    first, branch = _last(events, "baseline"), end.get("branch")
+    has_patch = end.get("patch") and end.get("gain")  # A stopped run may not have confirmed it.
+    first, branch = _last(events, "baseline"), end.get("branch") if has_patch else None
     so_far = {"validation": first["validation"], "holdout": None} if first else None
     source = _last(events, "start").get("subject", "")
+    # From any other folder of a repository, `git apply` can succeed and change nothing.
+    apply = ["git", "-C", source, "apply", str(folder.patch)]
     fetch = ["git", "-C", source, "fetch", str(folder.branch), f"{branch}:{branch}"]
     return {
         "baseline": end.get("baseline") or so_far,
         "gain": end.get("gain"),
-        "patch": _shortest(folder.patch) if end.get("patch") else None,
+        "patch": _shortest(folder.patch) if has_patch else None,
+        "apply": shlex.join(apply) if has_patch else None,
         "branch": branch,
         "fetch": shlex.join(fetch) if branch else None,
     }

@@ -110,7 +110,7 @@ class Settings(BaseModel):
         "task", None, "With --edit: the score is the number after this text's last appearance."
     )
     repeats: int | None = _setting(
-        "task", None, "With --edit: measurements of a score that varies. By default 6.", ge=1
+        "task", None, "Measurements of a score command that varies. By default 6.", ge=1
     )
     maximize: bool | None = _setting(
         "task", None, "Whether a higher score is better, where no metric says so."

@@ -30,7 +30,7 @@ from socratic.tasks.unsealed import leave_unsealed
 
 def prepare(source: Path, settings: Settings, folder: RunFolder) -> Task:
     """Write `folder.data` and `folder.sealed`. Bad tables are refused before either is touched."""
-    for name in ("check", "score_label", "repeats"):
+    for name in ("check", "score_label", *(() if settings.score_command else ("repeats",))):
         if getattr(settings, name):
             raise InputError(f"{flag(name)} is for a codebase. Name its files with --edit.")
     layout = find_layout(source)

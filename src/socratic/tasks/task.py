@@ -78,6 +78,10 @@ class Task:
     linked: list[str]  # Paths outside the run that its data links to.
     hidden: list[str]  # Paths that agents must never read.
     targets: list[Target] = field(default_factory=list)
+    secret_files: list[str] = field(default_factory=list)  # Withheld from a codebase's copy.
+    # The user's variables that the commands or the files name. Agents do not get the private ones.
+    variables: dict[str, str] = field(default_factory=dict)
+    private_variables: dict[str, str] = field(default_factory=dict)
     # An experiment is an edit of the one it builds on: measured against it, and undone if no gain.
     measures_edits: bool = False
     bare_workspace: bool = False  # Each name in it is the user's, so our files are found under ../

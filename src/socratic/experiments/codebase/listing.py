@@ -1,20 +1,24 @@
 """Which of the user's files a codebase's copy holds, which it links to, and which stay hidden."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from socratic.experiments.codebase.git import empty_repository, git_paths
 from socratic.run.errors import InputError
+from socratic.tasks.secret_files import holds_secrets
 from socratic.tasks.side_files import is_unsafe_link
 from socratic.tools.sandbox.access import real
-from socratic.tools.sandbox.workspace import is_plain_file
 
 _LARGE = 1_000_000  # Bytes. Larger data is linked.
 _MANY_IGNORED, _MANY = 200, 1_000  # Files in a folder that is then linked whole.
-_MOST_FILES, _MOST_BYTES = 50_000, 1_000_000_000
+_MOST_FILES = 50_000
+MOST_BYTES = 1_000_000_000
+# A folder with one of these is a build. It would name the user's folder, or be read-only.
+_MARKS_OF_A_BUILD = ("CACHEDIR.TAG", "CMakeCache.txt")
+
+Entry = os.DirEntry[str]
 
 
 @dataclass
@@ -24,87 +28,149 @@ class Listing:
     source: Path
     run: Path
     editable: Callable[[str], bool]
+    kept: Callable[[str], bool]  # By --keep.
+    tracked: set[str]
     ignored: set[str]  # By git. An ignored folder is named, and not all that it holds.
+    always_copied: Collection[str] = ()  # However large, since a command must write there.
     copied: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
+    linked_data: list[str] = field(default_factory=list)  # What is linked only for its size.
     outside: list[str] = field(default_factory=list)  # The user's links that lead out.
+    withheld: list[str] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     hidden: list[Path] = field(default_factory=list)
     _bytes: int = 0
 
-    def visit(self, parent: Path, in_ignored: bool = False, link_files: bool = False) -> None:
-        for path in sorted(parent.iterdir()):
-            place = self._place(path)
-            ignored = in_ignored or place in self.ignored
-            if is_hidden(place):
-                self.hidden.append(real(path))
-            elif path == self.run or self._is_clutter(path):
+    def visit(
+        self,
+        folder: Path,
+        in_ignored: bool = False,
+        link_files: bool = False,
+        copy_all: bool = False,
+    ) -> None:
+        for entry in sorted(os.scandir(folder), key=lambda each: each.name):
+            place = self._place(entry)
+            ignored, must_copy = in_ignored or place in self.ignored, place in self.always_copied
+            if place == "private" or entry.name == ".git":
+                self.hidden.append(real(entry.path))
+            elif self._withhold(entry) or self._is_clutter(entry):
                 continue
-            elif path.is_symlink():
-                self._keep_link(path)
-            elif path.is_dir():
-                self._visit_folder(path, ignored, link_files)
-            elif is_plain_file(path):
-                size, editable = path.stat().st_size, self.editable(place) and not ignored
-                if not editable and (link_files or size > _LARGE):
-                    self._link(path)
+            elif entry.is_symlink():
+                self._keep_link(entry)
+            elif entry.is_dir() and (must_copy or copy_all):
+                self._copy(place, 0)
+                self.visit(Path(entry), ignored, copy_all=True)
+            elif entry.is_dir():
+                self._visit_folder(entry, ignored, link_files)
+            elif entry.is_file():
+                size = 0 if must_copy else entry.stat().st_size
+                is_data = size > _LARGE or (link_files and not must_copy)
+                if is_data and (ignored or not self.editable(place)):
+                    self.linked_data.append(place)
+                    self._link(entry)
                 else:
                     self._copy(place, size)
 
-    def _visit_folder(self, path: Path, ignored: bool, link_files: bool) -> None:
+    def _visit_folder(self, folder: Entry, ignored: bool, link_files: bool) -> None:
+        path, holds_run = Path(folder), self.run.is_relative_to(folder.path)
+        if (path / "pyvenv.cfg").exists() and not holds_run:
+            self._link(folder)
+            return
+        inside = list(_files_under(folder)) if ignored or len(os.listdir(path)) > _MANY else []  # noqa: PTH208
         if ignored:
-            files = list(islice(_files_under(path), _MANY_IGNORED + 1))
-            whole = len(files) > _MANY_IGNORED
-            link_files |= sum(file.lstat().st_size for file in files) > _LARGE
-        else:
-            whole = len(list(path.iterdir())) > _MANY and not any(
-                self.editable(self._place(file)) for file in _files_under(path)
+            whole = len(inside) > _MANY_IGNORED
+            link_files |= (
+                whole or sum(each.stat(follow_symlinks=False).st_size for each in inside) > _LARGE
             )
-        if (whole or (path / "pyvenv.cfg").exists()) and not self.run.is_relative_to(path):
-            self._link(path)
         else:
-            self._copy(self._place(path), 0)
+            whole = bool(inside) and not any(self.editable(self._place(each)) for each in inside)
+        if whole and not holds_run:
+            self._link_folder(folder, inside)
+        else:
+            self._copy(self._place(folder), 0)
             self.visit(path, ignored, link_files)
 
-    def _keep_link(self, path: Path) -> None:
-        place, target = self._place(path), real(path)
+    def _link_folder(self, folder: Entry, inside: list[Entry]) -> None:
+        """Link a folder whole, except on the way to links that lead back into the repository.
+
+        In an npm workspace, `node_modules/core` must lead to the copy's `packages/core`.
+        """
+        self.linked_data.append(self._place(folder))
+        self.readable.append(real(folder.path))
+        withheld = {entry.path for entry in inside if self._withhold(entry)}
+        self.hidden += [Path(entry) for entry in inside if entry.path.endswith("/.git/config")]
+        links = (entry for entry in inside if entry.is_symlink())
+        inward = [Path(link) for link in links if self._leads_back(real(link.path), folder)]
+        opened = {str(parent) for link in inward for parent in link.parents}
+
+        def link_or_open(entry: Entry) -> None:
+            if entry.is_symlink():
+                self._keep_link(entry)
+            elif entry.path in opened:
+                self._copy(self._place(entry), 0)
+                for each in os.scandir(entry):
+                    if each.path not in withheld:
+                        link_or_open(each)
+            else:
+                self.links[self._place(entry)] = str(real(entry.path))
+
+        link_or_open(folder)
+
+    def _leads_back(self, target: Path, folder: Entry) -> bool:
+        return target.is_relative_to(self.source) and not target.is_relative_to(folder.path)
+
+    def _keep_link(self, link: Entry) -> None:
+        place, target = self._place(link), real(link.path)
         if target.is_relative_to(self.source):  # It must lead into the copy.
-            self.links[place] = os.path.relpath(target, path.parent)
+            self.links[place] = os.path.relpath(target, Path(link).parent)
         elif target.exists() and not is_unsafe_link(target, {self.run}, {self.source}):
             self.outside.append(place)
-            self._link(path)
+            self._link(link)
+            for entry in _files_under(link) if target.is_dir() else ():
+                self._withhold(entry)
 
-    def _link(self, path: Path) -> None:
-        self.links[self._place(path)] = str(target := real(path))
+    def _link(self, entry: Entry) -> None:
+        self.links[self._place(entry)] = str(target := real(entry.path))
         self.readable.append(target)
-        if target.is_dir():
-            self.hidden += target.glob(".env*")
 
     def _copy(self, place: str, size: int) -> None:
         self.copied.append(place)
         self._bytes += size
-        if len(self.copied) > _MOST_FILES or self._bytes > _MOST_BYTES:
+        if len(self.copied) > _MOST_FILES or self._bytes > MOST_BYTES:
             raise InputError(
                 f"{self.source} has over {_MOST_FILES:,} files or 1 GB to copy, reached at "
                 f"{place}. Name its data folders in .gitignore, and they are linked instead."
             )
 
-    def _place(self, path: Path) -> str:
-        return str(path.relative_to(self.source))
-
-    def _is_clutter(self, path: Path) -> bool:
-        """Caches, which a build must be free to write anew, runs, and what cannot be read."""
-        if path.name in (".git", "__pycache__") or not os.access(path, os.R_OK):
-            return True
-        if not path.is_dir():
+    def _withhold(self, entry: Entry) -> bool:
+        """Hide a file of secrets, unless git tracks it. A `.env` is hidden even then."""
+        place = self._place(entry)
+        if (place in self.tracked and not is_dotenv(place)) or entry.is_dir():
             return False
-        is_run = (path / "run.json").exists() and (path / "sealed").exists()
-        return is_run or ((path / "CACHEDIR.TAG").exists() and not (path / "pyvenv.cfg").exists())
+        names = [place, str(real(entry.path))] if entry.is_symlink() else [place]
+        if not any(map(holds_secrets, names)) or self.kept(place):
+            return False
+        self.withheld.append(place)
+        self.hidden.append(real(entry.path))
+        return True
+
+    def _place(self, entry: Entry) -> str:
+        return entry.path.removeprefix(f"{self.source}/")
+
+    def _is_clutter(self, entry: Entry) -> bool:
+        """Caches, which a build must be free to write anew, runs, and what cannot be read."""
+        if entry.name == "__pycache__" or not os.access(entry, os.R_OK):
+            return True
+        if not entry.is_dir():
+            return False
+        path = Path(entry)
+        is_run = path == self.run or ((path / "run.json").exists() and (path / "sealed").exists())
+        is_build = any((path / mark).exists() for mark in _MARKS_OF_A_BUILD)
+        return is_run or (is_build and not (path / "pyvenv.cfg").exists())
 
 
-def is_hidden(place: str) -> bool:
-    parts = place.split("/")
-    return parts[0] == "private" or any(f"{part}.".startswith(".env.") for part in parts)
+def is_dotenv(place: str) -> bool:
+    return f"{place.rpartition('/')[2]}.".startswith(".env.") and holds_secrets(place)
 
 
 def ignored_by_git(source: Path, *, in_repository: bool) -> set[str]:
@@ -115,5 +181,10 @@ def ignored_by_git(source: Path, *, in_repository: bool) -> set[str]:
         return {place.removesuffix("/") for place in git_paths(source, *where, *command)}
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
-    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+def _files_under(folder: Entry) -> Iterator[Entry]:
+    """Links count as files, and are not followed."""
+    for entry in list(os.scandir(folder)) if os.access(folder, os.R_OK | os.X_OK) else ():
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files_under(entry)
+        else:
+            yield entry

@@ -2,17 +2,29 @@
 
 import os
 import re
-from collections.abc import Container
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from socratic.experiments.codebase.git import empty_repository, git, git_answer, git_paths
+from socratic.experiments.codebase.git import (
+    Blob,
+    Commit,
+    empty_repository,
+    git,
+    git_answer,
+    git_file,
+    git_paths,
+    make_repository,
+    write_commits,
+)
 from socratic.experiments.codebase.trees import Trees
-from socratic.experiments.snapshots import Snapshot, differences, is_executable
+from socratic.experiments.snapshots import Snapshot, differences
 from socratic.run.errors import RunError
-from socratic.run.folder import RunFolder, remove
+from socratic.run.folder import remove, write_whole
 
-_AUTHOR = b"socratic <socratic@localhost>"
+_SUBMODULE = "160000"
 
 
 class Step(NamedTuple):
@@ -21,97 +33,108 @@ class Step(NamedTuple):
     tree: Snapshot
 
 
-Commit = tuple[Step, list[str]]  # With the places that it changes.
-
-
 def make_patch(trees: Trees, new: Snapshot) -> bytes:
     """With paths from the top of any repository around the task, as `git apply` reads them."""
-    places = differences(trees.original, new)
-    commits = [(Step("", 0, tree), places) for tree in (trees.original, new)]
+    places, prefix = differences(trees.original, new), trees.codebase.prefix
+    commits = [
+        Commit(
+            "", 0, {prefix + place: trees.blob(tree, place) for place in places if place in tree}
+        )
+        for tree in (trees.original, new)
+    ]
     with empty_repository() as repository:
-        _commit(repository, trees, "patch", None, commits)
-        return git(repository, "--git-dir=.", "diff-tree", "-p", "--binary", "patch~", "patch")
+        for name, commit in zip(("old", "new"), commits, strict=True):
+            write_commits(repository, name, None, [commit])
+        return git(repository, "--git-dir=.", "diff-tree", "-p", "--binary", "old", "new")
 
 
-def write_branch(
-    folder: RunFolder, branch: Path, source: Path, trees: Trees, steps: list[Step], winner: int
-) -> str:
-    """Commit each step after the user's commit. Return the branch's name.
+@dataclass
+class Branch:
+    """The kept steps as commits after the user's, in a bare repository to fetch them from."""
 
-    The name has the winner's id, since git would not fetch a later winner over another line.
-    """
-    head = str(trees.codebase.head)
-    if not git_answer(source, "cat-file", "-t", head):
-        raise RunError(f"The commit that the run began from is no longer in {source}.")
-    before, commits = trees.original, []
-    if places := trees.codebase.uncommitted:
-        message = "Add what was uncommitted when the run began\n"
-        commits.append((Step(message, steps[0].time, before), places))
-    for step in steps:
-        commits.append((step, differences(before, step.tree)))
-        before = step.tree
-    changed = {place for _, places in commits for place in places}
-    _refuse_submodules(source, head, changed)
-    with_lf = {place for place in changed if _is_stored_with_lf(source, trees, place)}
-    run_name = re.sub(r"[^\w-]+", "-", folder.root.name).strip("-") or "run"
-    name = f"socratic/{run_name}-experiment-{winner}"
-    top = git_answer(source, "rev-parse", "--show-toplevel")
-    remove(branch)
-    # It borrows the user's objects, so no history is copied.
-    git(folder.root, "clone", "--bare", "--shared", "--template=", "--", top, branch)
-    _commit(branch, trees, name, head, commits, with_lf)
-    git(branch, "--git-dir=.", "symbolic-ref", "HEAD", f"refs/heads/{name}")
-    return name
+    repository: Path
+    source: Path
+    trees: Trees
 
+    def write(self, name: str, steps: list[Step]) -> str:
+        """Return the branch's whole name. A `RunError` says why there can be no branch."""
+        head = str(self.trees.codebase.head)
+        if not git_answer(self.source, "cat-file", "-t", head):
+            raise RunError(f"The commit that the run began from is no longer in {self.source}.")
+        self._borrow_objects(head)
+        before, commits = self.trees.original, []
+        if places := [
+            place
+            for place in self.trees.codebase.uncommitted
+            if place in self._index or place not in before  # Untracked files stay out.
+        ]:
+            message = "Add what was uncommitted when the run began\n"
+            commits.append(self._commit(Step(message, steps[0].time, before), places))
+        for step in steps:
+            commits.append(self._commit(step, differences(before, step.tree)))
+            before = step.tree
+        # Git cannot have both a branch `socratic` and a branch `socratic/x`.
+        taken = git_answer(self.source, "show-ref", "--verify", "refs/heads/socratic")
+        name = ("socratic-" if taken else "socratic/") + re.sub(r"[^\w-]+", "-", name).strip("-")
+        write_commits(self.repository, name, head, commits)
+        git(self.repository, "--git-dir=.", "symbolic-ref", "HEAD", f"refs/heads/{name}")
+        return name
 
-def _refuse_submodules(source: Path, head: str, changed: set[str]) -> None:
-    """A commit of a file inside one would replace the whole submodule with that file."""
-    for entry in git_paths(source, "ls-tree", "-r", "-d", "-z", head):
-        details, _, folder = entry.partition("\t")
-        if "commit" in details and any(place.startswith(f"{folder}/") for place in changed):
-            raise RunError(f"It edits {folder}, a submodule, whose commits are its own.")
+    def _borrow_objects(self, head: str) -> None:
+        """No history is copied. Unlike a clone, this also works on a partial one."""
+        remove(self.repository)
+        make_repository(self.repository, head)
+        theirs = os.fsencode(git_file(self.source, "objects").resolve())
+        write_whole(self.repository / "objects/info/alternates", theirs + b"\n")
+        if (shallow := git_file(self.source, "shallow")).exists():
+            shutil.copyfile(shallow, self.repository / "shallow")
 
+    def _commit(self, step: Step, places: list[str]) -> Commit:
+        for folder, mode in self._index.items():
+            if mode == _SUBMODULE and any(place.startswith(f"{folder}/") for place in places):
+                raise RunError(f"It edits {folder}, a submodule, whose commits are its own.")
+        changes = {
+            self.trees.codebase.prefix + place: Blob(
+                self._mode(step.tree, place), self._store(step.tree, place)
+            )
+            if place in step.tree
+            else None
+            for place in places
+        }
+        return Commit(step.message, step.time, changes)
 
-def _is_stored_with_lf(source: Path, trees: Trees, place: str) -> bool:
-    """Whether git checked a file out with CRLF and stores it with LF, as under `core.autocrlf`."""
-    if "\r\n" not in trees.snapshots.read_text(trees.original, place):
-        return False
-    return git(source, "ls-files", "--eol", "--", f":(literal){place}").startswith(b"i/lf")
+    def _mode(self, tree: Snapshot, place: str) -> str:
+        """Under `core.fileMode=false` the modes on the user's disk mean nothing."""
+        original, mode = self.trees.original, self.trees.blob(tree, place).mode
+        was_changed = place not in original or mode != self.trees.blob(original, place).mode
+        return mode if was_changed or self._trusts_modes else self._index.get(place, "100644")
 
+    def _store(self, tree: Snapshot, place: str) -> str:
+        """Store a file as `git add` would, through the user's filters. Return the object's id."""
+        _, _, driver = git_paths(self.source, "check-attr", "-z", "filter", "--", place)
+        options: list[str] = []
+        how = f"--path={place}"
+        if driver not in ("unspecified", "unset", "set"):
+            # Otherwise git stores the plain text if the filter fails or is not set up.
+            options = ["-c", f"filter.{driver}.required=true"]
+        elif git(self.source, "ls-files", "--eol", "--", f":(literal){place}").startswith(
+            (b"i/crlf", b"i/mixed")
+        ):
+            how = "--no-filters"  # `git add` leaves CRLF alone in a file that was committed so.
+        content = self.trees.snapshots.content(tree[place][1])
+        storing = (*options, "hash-object", "-w", "--stdin", how)
+        try:
+            stored = git(self.source, *storing, given=content, objects=self.repository / "objects")
+        except RunError as error:
+            raise RunError(f"{place} did not pass the repository's filters. {error}") from None
+        return stored.decode().strip()
 
-def _commit(
-    repository: Path,
-    trees: Trees,
-    branch: str,
-    parent: str | None,
-    commits: list[Commit],
-    with_lf: Container[str] = (),
-) -> None:
-    """Through `git fast-import`, which needs no work tree and applies no filter."""
-    lines = [f"reset refs/heads/{branch}".encode()]
-    if parent:
-        lines.append(f"from {parent}".encode())
-    for (message, time, tree), places in commits:
-        lines.append(f"commit refs/heads/{branch}".encode())
-        lines.append(b"committer %s %d +0000" % (_AUTHOR, time))
-        lines.append(_data(message.replace("\0", "").encode(errors="replace")))
-        for place in places:
-            path = _quoted(trees.codebase.prefix + place)
-            if place not in tree:
-                lines.append(b"D " + path)
-                continue
-            _, stored = tree[place]
-            mode = b"100755" if is_executable(stored) else b"100644"
-            data = trees.snapshots.content(stored).read_bytes()
-            data = data.replace(b"\r\n", b"\n") if place in with_lf else data
-            lines += [b"M %s inline %s" % (mode, path), _data(data)]
-    stream = b"\n".join(lines) + b"\n"
-    git(repository, "--git-dir=.", "fast-import", "--quiet", "--force", given=stream)
+    @cached_property
+    def _index(self) -> dict[str, str]:
+        """The mode of each tracked file."""
+        entries = (each.partition("\t") for each in git_paths(self.source, "ls-files", "-z", "-s"))
+        return {place: details.split()[0] for details, _, place in entries}
 
-
-def _data(content: bytes) -> bytes:
-    return b"data %d\n%s" % (len(content), content)
-
-
-def _quoted(path: str) -> bytes:
-    return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+    @cached_property
+    def _trusts_modes(self) -> bool:
+        return git_answer(self.source, "config", "--type=bool", "core.fileMode") != "false"

@@ -2,21 +2,28 @@
 
 import json
 import os
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from socratic.experiments.codebase.listing import is_hidden
+from socratic.experiments.codebase.editable import Editable
+from socratic.experiments.codebase.git import Blob
+from socratic.experiments.codebase.listing import is_dotenv
 from socratic.experiments.snapshots import (
+    GIT_FILES,
     ORIGINAL,
     STARTING_POINT,
     Snapshot,
     Snapshots,
     differences,
-    item_at,
+    is_executable,
     name_of,
 )
+from socratic.experiments.stored_code import code_snapshot
 from socratic.run.folder import RunFolder
 from socratic.tools.sandbox.workspace import (
     MODULE_SUFFIXES,
@@ -27,6 +34,7 @@ from socratic.tools.sandbox.workspace import (
 
 _LOADED_UNASKED = ("sitecustomize", "usercustomize", "conftest")
 _LARGEST_NEW_FILE = 10_000_000
+_LONG_AGO = 1e9  # In 2001.
 
 
 class Codebase(NamedTuple):
@@ -39,12 +47,9 @@ class Codebase(NamedTuple):
     head: str | None  # The commit that was checked out.
     uncommitted: list[str]
     sites: list[str]  # Where the packages are that the user's commands may import.
-
-
-def globs(patterns: list[str]) -> GitIgnoreSpec:
-    """`--edit` as paths from the folder's top. A folder stands for all that it holds."""
-    paths = (os.path.normpath(pattern) for pattern in patterns)
-    return GitIgnoreSpec.from_lines("*" if path == "." else f"/{path}" for path in paths)
+    named_by_commands: Sequence[str] = ()
+    withheld: Sequence[str] = ()
+    linked_data: Sequence[str] = ()
 
 
 class Trees:
@@ -52,11 +57,35 @@ class Trees:
         self._workspace, self.snapshots = folder.workspace, Snapshots(folder)
         self.codebase = codebase = Codebase(**json.loads(folder.codebase.read_bytes()))
         self.original = self.snapshots.load(ORIGINAL)
-        self._globs, self._ignored = globs(codebase.edit), set(codebase.ignored)
+        self.rules = Editable(codebase.edit, codebase.named_by_commands)
+        self._ignored = set(codebase.ignored)
         self._ignore_rules = {
             parent: GitIgnoreSpec.from_lines(lines)
             for parent, lines in codebase.ignore_rules.items()
         }
+
+    @cached_property
+    def git_files(self) -> Snapshot:
+        """The copy's `.git`. Empty if the user's folder has no commit."""
+        return self.snapshots.load(GIT_FILES)
+
+    def tree(self, number: int) -> Snapshot:
+        """An experiment's tree, or for 0 the original."""
+        return self.snapshots.load(code_snapshot(number))
+
+    def blob(self, tree: Snapshot, place: str) -> Blob:
+        stored = tree[place][1]
+        return Blob("100755" if is_executable(stored) else "100644", self.snapshots.content(stored))
+
+    def is_spared(self, place: str) -> bool:
+        """Whether only being a test, a benchmark or named by a command keeps a file from edits."""
+        is_file = self.original[place][0] == "file"
+        return is_file and self.rules.is_spared(place) and not self.was_ignored(place)
+
+    def was_ignored(self, place: str) -> bool:
+        while place and place not in self._ignored:
+            place = place.rpartition("/")[0]
+        return bool(place)
 
     def editable(self) -> list[str]:
         """The files of the original that may change."""
@@ -79,11 +108,26 @@ class Trees:
         self.snapshots.save(name, tree)
         return tree, left_out
 
-    def lay_out(self, tree: Snapshot, destination: Path) -> None:
-        self.snapshots.restore(tree, destination)
-        for place, (kind, _) in tree.items():  # A build that git ignores is always made anew.
-            if kind == "file" and self._was_ignored(place):
-                os.utime(destination / place, (1e9, 1e9))
+    def lay_out(self, tree: Snapshot) -> None:
+        """Make the workspace anew."""
+        self.snapshots.restore(tree | self.git_files, self._workspace)
+        for place, (kind, _) in tree.items():
+            if kind == "file" and self.was_ignored(place):
+                os.utime(self._workspace / place, (_LONG_AGO, _LONG_AGO))
+
+    def modification_times(self, tree: Snapshot) -> Callable[[str], float]:
+        """Files keep their order of age, so that `make` rebuilds what it would for the user.
+
+        Edits are the newest, and an old build that git ignores is the oldest.
+        """
+        order = {place: position for position, place in enumerate(self.original)}
+
+        def modified_at(place: str) -> float:
+            if place not in order or tree.get(place) != self.original[place]:
+                return time.time() - 1
+            return _LONG_AGO if self.was_ignored(place) else _LONG_AGO + 1 + order[place]
+
+        return modified_at
 
     def reset_workspace(self, tree: Snapshot, only_from: Snapshot | None) -> list[str]:
         """Put back each file of a tree, and remove new ones that would count as edits.
@@ -98,7 +142,7 @@ class Trees:
                 return False
             if place not in tree:
                 return now[place][0] == "file" and not self._why_not(place)
-            return not (tree[place][0] == "file" and self._was_ignored(place))  # A build.
+            return not (tree[place][0] == "file" and self.was_ignored(place))  # A build.
 
         places = list(filter(is_to_undo, differences(now, tree)))
         for place in places:
@@ -109,36 +153,42 @@ class Trees:
 
     def _look(self) -> Snapshot:
         """The workspace as it is. Only a file that could count is read."""
-
-        def name_if_it_counts(file: Path) -> str:
-            place = str(file.relative_to(self._workspace))
-            return name_of(file) if place in self.original or not self._why_not(place) else ""
-
         now: Snapshot = {}
-        for parent, folders, files in os.walk(self._workspace):
-            if not is_readable_folder(Path(parent)):
-                continue
-            folders[:] = [name for name in folders if name.lower() not in (".git", "__pycache__")]
-            for name in (*folders, *files):
-                path = Path(parent, name)
-                place = str(path.relative_to(self._workspace))
-                if item := item_at(path, name_if_it_counts):
-                    now[place] = item
-                # Unlike `Path.exists`, this does not raise in a folder that an agent has locked.
-                is_cache = name in folders and os.access(path / "CACHEDIR.TAG", os.F_OK)
-                if is_cache and place not in self.original:
-                    folders.remove(name)
+        pending = [self._workspace]
+        while pending:
+            folder = pending.pop()
+            for entry in list(os.scandir(folder)) if is_readable_folder(folder) else ():
+                place = entry.path.removeprefix(f"{self._workspace}/")
+                if entry.is_symlink():
+                    now[place] = "link", os.readlink(entry)  # noqa: PTH115
+                elif entry.is_file() and os.access(entry, os.R_OK):
+                    counts = place in self.original or not self._why_not(place)
+                    now[place] = "file", name_of(Path(entry)) if counts else ""
+                elif entry.is_dir() and entry.name.lower() not in (".git", "__pycache__"):
+                    now[place] = "folder", ""
+                    # Unlike `Path.exists`, this does not raise in a folder that an agent locked.
+                    is_cache = os.access(f"{entry.path}/CACHEDIR.TAG", os.F_OK)
+                    if place in self.original or not is_cache:
+                        pending.append(Path(entry))
         return now
 
     def _why_not(self, place: str) -> str | None:
         """Why a change at this path does not count."""
-        path, old = PurePath(place), self.original.get(place)
-        if not self._globs.match_file(place) or is_hidden(place) or path.name.lower() == ".git":
-            return "not editable"
-        if self._was_ignored(place) or (not old and self._matches_ignore_rule(path)):
+        if not self.rules.covers(place):
+            spared = self.rules.is_spared(place)
+            return "a test, a benchmark or a command's own file" if spared else "not editable"
+        if self.was_ignored(place):
             return "ignored by git"
-        if old:
+        if old := self.original.get(place):
             return None if old[0] == "file" else "not editable"
+        path = PurePath(place)
+        is_hidden = (
+            path.parts[0] == "private" or is_dotenv(place) or place in self.codebase.withheld
+        )
+        if is_hidden or path.name.lower() == ".git":
+            return "not editable"
+        if self._matches_ignore_rule(path):
+            return "ignored by git"
         above = (self.original.get(str(parent), ("folder", "")) for parent in path.parents)
         if any(kind != "folder" for kind, _ in above):  # Writing it would follow a link.
             return "not editable"
@@ -151,9 +201,6 @@ class Trees:
             return "a link"
         size = (self._workspace / place).stat().st_size
         return "over 10 MB" if size > _LARGEST_NEW_FILE and place not in self.original else None
-
-    def _was_ignored(self, place: str) -> bool:
-        return any(str(each) in self._ignored for each in (place, *PurePath(place).parents))
 
     def _matches_ignore_rule(self, path: PurePath) -> bool:
         """Whether a new file is one that git would not add, such as a build's output."""

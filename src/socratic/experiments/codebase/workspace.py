@@ -6,7 +6,6 @@ from functools import cached_property
 
 from socratic.experiments.codebase.trees import Trees
 from socratic.experiments.snapshots import STARTING_POINT, Snapshot
-from socratic.experiments.stored_code import code_snapshot
 from socratic.experiments.workspace import Workspace
 from socratic.run.folder import remove, write_whole
 from socratic.run.state import Attempt, Experiment
@@ -16,7 +15,7 @@ class CodebaseWorkspace(Workspace):
     outputs = ()  # Files of those names would be the user's.
 
     def take_code(self, name: str) -> tuple[Snapshot, dict[str, str]]:
-        return self._trees.take(name)
+        return self.trees.take(name)
 
     def begin_attempt(self, attempt: Attempt) -> None:
         """Also forget the attempt before, and keep what this one's commit needs."""
@@ -31,24 +30,21 @@ class CodebaseWorkspace(Workspace):
         write_whole(sealed / "review.json", json.dumps(about))
 
     def undo_edits(self, kept: Experiment | None, *, failed: int | None = None) -> list[str]:
-        only_from = self._tree(failed) if failed else None
-        return self._trees.reset_workspace(self._tree(kept["id"] if kept else 0), only_from)
+        only_from = self.trees.tree(failed) if failed else None
+        return self.trees.reset_workspace(self.trees.tree(kept["id"] if kept else 0), only_from)
 
     def branch_from(self, parent: Experiment | None) -> None:
         self.undo_edits(parent)  # Only the edits are put back, so that builds and caches stay.
 
     def lay_out(self, number: int) -> None:
-        self._trees.lay_out(self._tree(number), self.run.folder.workspace)
-        self.snapshots.save(STARTING_POINT, self._tree(number))
+        self.trees.lay_out(self.trees.tree(number))
+        self.snapshots.save(STARTING_POINT, self.trees.tree(number))
 
     def _return_to(self, start: Snapshot) -> None:
         unedited = self.snapshots.load(STARTING_POINT)
-        self._trees.reset_workspace(start, None)
+        self.trees.reset_workspace(start, None)
         self.snapshots.save(STARTING_POINT, unedited)  # Socrates's diffs still start from there.
 
     @cached_property
-    def _trees(self) -> Trees:
+    def trees(self) -> Trees:
         return Trees(self.run.folder)
-
-    def _tree(self, number: int) -> Snapshot:
-        return self.snapshots.load(code_snapshot(number))

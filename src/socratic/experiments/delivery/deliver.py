@@ -11,11 +11,12 @@ from typing import Any
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
+from socratic.experiments.codebase.delivery import deliver_patch
 from socratic.experiments.delivery import ensemble, swap
 from socratic.experiments.delivery.best_folder import BestFolder
 from socratic.experiments.delivery.member import Member
 from socratic.experiments.delivery.selection import Selection
-from socratic.experiments.scorers.repository import RepositoryScorer
+from socratic.experiments.scorers.command import score_afresh
 from socratic.run.deadline import stoppable
 from socratic.run.events import Delivering, End
 from socratic.run.folder import RunFolder, remove, write_whole
@@ -37,7 +38,7 @@ def deliver(
         log.add(Delivering(best["id"]))
     if run.task.measures_edits:
         withdraw(folder)
-        return RepositoryScorer(run, log, budget).deliver(best, end, folder)
+        return deliver_patch(run, log, budget, best, end, folder)
     if not best:
         withdraw(folder)
         return end
@@ -52,9 +53,10 @@ def deliver(
         if run.task.labelled:
             no_refit = "The run ended on an error." if end.error else None
             return _deliver_predictor(Selection(run, log, budget, no_refit), experiments, best, end)
-        BestFolder(run, folder.best_draft).fill_with_experiment(best, _own_scores(best, end))
+        scores = _own_scores(best, end) | score_afresh(run, log, budget, best)
+        BestFolder(run, folder.best_draft).fill_with_experiment(best, scores)
         _hand_over(run, folder.measured(best["id"]))
-        return end._replace(submission=run.task.has_test_rows, rerun=True)
+        return end._replace(submission=run.task.has_test_rows, rerun=True, delivered=scores)
     except Exception as error:  # No fault here is worth the run's result.
         with suppress(Exception):
             remove(folder.best_draft)

@@ -6,8 +6,9 @@ from pathlib import Path
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
+from socratic.experiments.scorers.command_needs import commands_of, with_variables
+from socratic.experiments.scorers.score_command import check_score_command, task_folder
 from socratic.experiments.scorers.scorer import Scorer
-from socratic.experiments.scorers.scorer_files import check_command
 from socratic.experiments.workspace import Workspace
 from socratic.tasks.task import Task
 
@@ -22,8 +23,12 @@ def prepare_task(source: Path, run: Run) -> Task:
     from socratic.tasks.prepare import prepare
 
     task = prepare(source, settings, run.folder)
-    for command in filter(None, (settings.score_command, settings.holdout_command)):
-        task.warnings.extend(check_command(command, source))
+    if commands := commands_of(settings):
+        folder = task_folder(source)
+        for command in commands:
+            task.warnings.extend(check_score_command(command, folder))
+        task = with_variables(task, settings, [], (folder / "private").rglob("*"))
+        task.save(run.folder)
     return task
 
 

@@ -1,109 +1,198 @@
-"""Running the user's score or holdout command.
+"""Running the user's score, holdout or check command.
 
 Such a command usually runs the Scientist's code beside the private files. So it is confined too,
-works on a copy that is thrown away, and only its last line comes back.
+works on a copy, and where there are private files only its last line comes back.
 """
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+import os
+import shlex
+import signal
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from socratic.agents.run import Run
-from socratic.experiments.scorers.scorer_files import home_of, plant_scorer
-from socratic.experiments.scorers.shell_words import words_of
+from socratic.experiments.fresh import run_fresh
+from socratic.experiments.reused_folder import ReusedFolder
+from socratic.experiments.scorers.command_needs import (
+    absolute_paths,
+    granted_paths,
+    missing_flags,
+    named_files,
+    words_of,
+)
+from socratic.experiments.scorers.score_text import last_line, score_on_last_line
+from socratic.experiments.snapshots import Snapshot, Snapshots
 from socratic.models.history import clip
-from socratic.run.folder import remove, user_path
-from socratic.tools.sandbox import process
+from socratic.run.diffs import read_both_ends
+from socratic.run.errors import InputError
+from socratic.run.folder import user_path
+from socratic.tasks.secret_files import holds_secrets
 from socratic.tools.sandbox.interpreter import inspect_python
-from socratic.tools.sandbox.policy import Sandbox, always_hidden
-from socratic.tools.sandbox.workspace import MODULE_SUFFIXES, copy_tree, hides_module
+from socratic.tools.sandbox.output import printable
+from socratic.tools.sandbox.workspace import MODULE_SUFFIXES, MOST_LINKS, hides_module
 
 _LEAST_TIME = 10.0  # An experiment that ended just inside the budget still gets its score.
+_WHOLE_LOG, _SHOWN = 10_000_000, 3_000
+_PROGRAM_SUFFIXES = (
+    *(".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".r", ".jl", ".rb", ".pl", ".php"),
+    *(".awk", ".lua", ".jar", ".java", ".go", ".c", ".cpp", ".rs"),
+)
+_BROKEN_PIPE = 128 + signal.SIGPIPE
 
 
 class ScoringFailed(Exception):
     """An experiment gets no score. The message is fit for the Scientist."""
 
 
-def run_score_command(
-    run: Run, command: str, seconds_left: float, warn: Callable[[str], None]
-) -> float:
-    folder = run.folder
-    run.restore_links()
-    _refuse_hiding_modules(run)
-    copy_tree(folder.workspace, folder.trial)
-    sandbox = _prepare_trial(run, command, warn)
-    timeout = time_limit(run, seconds_left)
-    log = folder.own_sealed / "score_command.log"
-    try:
-        outcome = process.run(sandbox, command, timeout, log, always_log=True, stdout_only=True)
-    finally:
-        process.release(folder.trial)
-        remove(folder.trial)
-        remove(sandbox.scratch)
-    if outcome.ending():
-        said = last_line(log.read_text("utf-8", errors="replace"))
-        raise ScoringFailed(f"The scorer failed. {outcome.ending()} Its last line: {said!r}")
-    printed = last_line(outcome.output)
-    with suppress(ValueError):
-        if math.isfinite(score := float(printed)):
-            return score
-    raise ScoringFailed(f"The scorer's last line is not a number: {printed!r}")
+class CommandFailed(ScoringFailed):
+    """The user's command failed. `in_full` and `advice` are for the user alone."""
+
+    def __init__(self, why: str, output: str, advice: list[str], *, may_be_private: bool) -> None:
+        self.output, self.advice = output, advice
+        self.in_full = f"{why} It printed:\n{clip(output, _SHOWN) or '(nothing)'}"
+        brief = f"{why} Its last line: {last_line(output)!r}"
+        super().__init__(brief if may_be_private else self.in_full)
 
 
-def time_limit(run: Run, seconds_left: float) -> float:
-    return min(run.settings.experiment_timeout, max(seconds_left, _LEAST_TIME))
+class Printed(NamedTuple):
+    stdout: str  # Cut short.
+    everything: str
+    may_be_private: bool
+
+    def no_score(self, fault: ValueError) -> CommandFailed:
+        why = f"The scorer gave no score: {fault}."
+        return CommandFailed(why, self.everything, [], may_be_private=self.may_be_private)
 
 
-def _prepare_trial(run: Run, command: str, warn: Callable[[str], None]) -> Sandbox:
-    """Add the user's own files to the copy, and say what the command may read."""
-    folder, source = run.folder, Path(run.task.source)
-    home = home_of(source)
-    remove(folder.trial / "private")
-    if (home / "private").is_dir():
-        (folder.trial / "private").symlink_to(home / "private")
-    if script := plant_scorer(command, home, folder.trial):
-        warn(
-            f"`{command}` ran the task's {script}, not the Scientist's. If that file is the work "
-            "to be scored, call it from a scorer in private/."
-        )
-    scratch = folder.own_sealed / "trial_scratch"
-    if run.settings.network and folder.scratch.exists():  # It holds what the Scientist installed.
-        copy_tree(folder.scratch, scratch)
-    return replace(
-        run.sandbox,
-        workspace=folder.trial,
-        scratch=scratch,
-        readable=(*run.sandbox.readable, source, home / "private", *named_paths(command)),
-        hidden=always_hidden(folder.root),
+def run_user_command(
+    run: Run,
+    command: str,
+    snapshot: Snapshot | ReusedFolder,
+    seconds_left: float,
+    *,
+    is_check: bool = False,
+) -> Printed:
+    """Run a command on a snapshot, with `private/` beside it. Raise `CommandFailed` if it fails."""
+    task, private = run.task, task_folder(Path(run.task.source)) / "private"
+    inputs = {"private": private} if private.exists() else {}
+    readable = list(granted_paths(command))
+    if not task.measures_edits:
+        inputs |= _shared_files(run)
+        readable += [Path(path) for path in (task.source, *task.hidden) if not holds_secrets(path)]
+    # `python check.py | tee log` fails if its first part does, and a check fails if any step does.
+    script = (
+        f"set -{'e' if is_check else ''}o pipefail; {_exports(task.private_variables)}{command}"
     )
+    with run_fresh(
+        run,
+        snapshot,
+        inputs,
+        script,
+        min(run.settings.experiment_timeout, max(seconds_left, _LEAST_TIME)),
+        readable=tuple(readable),
+        with_installs=not task.measures_edits,
+        stdout_only=True,
+        log=run.folder.own_sealed / "score_command.log",
+    ) as ran:
+        output = printable(read_both_ends(ran.log, _WHOLE_LOG).encode()).strip()
+        printed = Printed(ran.outcome.output, output, private.exists() or not task.measures_edits)
+        # In `./bench | head -1` the first part is cut off only after the score has been read.
+        if not ran.outcome.ending() or (ran.outcome.exit_code == _BROKEN_PIPE and not is_check):
+            return printed
+        why = f"The {'check' if is_check else 'scorer'} failed. {ran.outcome.ending()}"
+        advice = missing_flags(clip(output, _SHOWN), ran.sandbox, task.secret_files)
+    raise CommandFailed(why, output, advice, may_be_private=printed.may_be_private)
 
 
-def _refuse_hiding_modules(run: Run) -> None:
+def run_score_command(run: Run, command: str, workspace: Snapshot, seconds_left: float) -> float:
+    """The number that a command gives a stored workspace, where the task is not a codebase."""
+    _refuse_hiding_modules(run, workspace)
+    files = {place: item for place, item in workspace.items() if place.split("/")[0] != "private"}
+    folder = task_folder(Path(run.task.source))
+    # A new run is refused such a command. A stored run may have one, and keeps the user's script.
+    if exposed := _exposed_files(command, folder):
+        files |= Snapshots(run.folder).take("scorer", folder, [folder / exposed[0]])
+    printed = run_user_command(run, command, files, seconds_left)
+    try:
+        return score_on_last_line(printed.stdout).value
+    except ValueError as fault:
+        raise printed.no_score(fault) from None
+
+
+def check_score_command(command: str, folder: Path) -> list[str]:
+    """Refuse a command whose script the Scientist could replace. Return warnings."""
+    if exposed := _exposed_files(command, folder):
+        raise InputError(
+            f"`{command}` runs among the Scientist's files, so the Scientist could replace "
+            f"{exposed[0]}. Move your scorer, with the files that it needs, into "
+            f"{folder / 'private'}, and name it there, as in `python private/score.py`."
+        )
+    own = [path.name for path in _own_programs(command, folder)]
+    scripts = [word for word in words_of(command) if word.lower().endswith(_PROGRAM_SUFFIXES)]
+    scripts = [script for script in dict.fromkeys(scripts) if Path(script).name not in own]
+    for script in map(user_path, scripts):
+        is_the_users = script.is_absolute() or script.parts[0] == "private" or script.exists()
+        if is_the_users and not (folder / script).exists():
+            raise InputError(
+                f"There is no {folder / script} for `{command}`. A relative path starts from the "
+                "task's folder: put your scorer in private/ there, or give its absolute path."
+            )
+    return [
+        f"`{command}` will run the Scientist's {script}. If that is part of the scorer, move it "
+        "into private/."
+        for script in scripts
+    ]
+
+
+def task_folder(source: Path) -> Path:
+    return source if source.is_dir() else source.parent
+
+
+def _exposed_files(command: str, folder: Path) -> list[str]:
+    """The task's files outside `private/` that a command names, unless it has a safe scorer too.
+
+    With such a scorer they are the work to be scored, as in `python private/score.py solution.py`.
+    """
+    named = [place for place in named_files(command, folder) if not place.startswith("private/")]
+    programs_first = sorted(named, key=lambda place: not _is_program(folder / place))
+    return [] if _own_programs(command, folder) else programs_first
+
+
+def _own_programs(command: str, folder: Path) -> list[Path]:
+    """The programs that a command names and that the Scientist cannot change."""
+    private = [place for place in named_files(command, folder) if place.startswith("private/")]
+    # The workspace's data/ shows the task's folder, read-only.
+    shown = [word.removeprefix("data/") for word in words_of(command) if word.startswith("data/")]
+    # Not any executable: /usr/bin/python is no scorer.
+    outside = [path for path in absolute_paths(command) if path.suffix.lower() in _PROGRAM_SUFFIXES]
+    return list(filter(_is_program, [*(folder / place for place in private + shown), *outside]))
+
+
+def _is_program(path: Path) -> bool:
+    is_executable = not path.suffix and os.access(path, os.X_OK)
+    return path.is_file() and (is_executable or path.suffix.lower() in _PROGRAM_SUFFIXES)
+
+
+def _shared_files(run: Run) -> dict[str, Path]:
+    """The run's read-only files, by the places at which the workspace links to them."""
+    folder = run.folder
+    shared = [folder.experiments, folder.tool_output, *folder.briefing.glob("*")]
+    data = {f"data/{entry.name}": entry for entry in folder.data.iterdir()}
+    data = data if len(data) <= MOST_LINKS else {"data": folder.data}
+    return {path.name: path for path in shared} | data
+
+
+def _exports(variables: Mapping[str, str]) -> str:
+    return "".join(f"export {name}={shlex.quote(value)}; " for name, value in variables.items())
+
+
+def _refuse_hiding_modules(run: Run, workspace: Snapshot) -> None:
     """A scorer in Python would import such a file in place of a standard or installed module."""
     sites = list(map(str, inspect_python(run.settings.python).sites))
-    for path in run.folder.workspace.iterdir():
-        importable = path.suffix in MODULE_SUFFIXES or any(path.glob("__init__.*"))
-        if importable and hides_module(path.name, sites):
+    for path in map(Path, workspace):
+        module = path.parent if path.name.startswith("__init__.") else path
+        importable = path.suffix in MODULE_SUFFIXES and len(module.parts) == 1
+        if importable and hides_module(module.name, sites):
             why = "it would hide a Python module from the scorer"
-            raise ScoringFailed(f"Rename {path.name}: {why}.")
-
-
-def absolute_paths(command: str) -> list[Path]:
-    """Those in the command that exist."""
-    paths = (user_path(word.rpartition("=")[2]) for word in words_of(command))
-    return [path for path in paths if path.is_absolute() and path.exists()]
-
-
-def named_paths(command: str) -> Iterator[Path]:
-    """Each absolute path in the command, and the folder that a file among them stands in."""
-    for path in absolute_paths(command):
-        beside = path.parent.parent if path.parent.name == "bin" else path.parent
-        too_wide = Path.home().is_relative_to(beside)
-        yield path if path.is_dir() or too_wide else beside
-
-
-def last_line(text: str) -> str:
-    return clip(text.strip().rpartition("\n")[2].strip(), 300)
+            raise ScoringFailed(f"Rename {module.name}: {why}.")

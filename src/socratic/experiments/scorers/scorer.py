@@ -1,10 +1,9 @@
 """What a scorer is: it measures what an experiment left. A kind of task must add only `score`."""
 
 import json
-import math
-import re
 import shutil
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,13 @@ from typing import Any
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
-from socratic.experiments.scorers.score_command import ScoringFailed, run_score_command
+from socratic.experiments.scorers.score_command import (
+    CommandFailed,
+    ScoringFailed,
+    run_score_command,
+)
+from socratic.experiments.scorers.score_text import only_number
+from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.stored_code import Recipe
 from socratic.run.folder import remove, write_whole
 from socratic.run.state import Edit, Evidence, Experiment
@@ -20,8 +25,6 @@ from socratic.tools.sandbox import process
 from socratic.tools.sandbox.jobs import Tick
 from socratic.tools.sandbox.output import Outcome
 from socratic.tools.sandbox.workspace import is_plain_file
-
-_NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w)")
 
 
 @dataclass
@@ -92,11 +95,21 @@ class Scorer(ABC):
         path = (folder or self.run.folder.workspace) / "score.txt"
         if not is_plain_file(path) or path.stat().st_size > 1000:
             return None
-        numbers = list(map(float, _NUMBER.findall(path.read_text("utf-8", errors="replace"))))
-        return numbers[0] if len(numbers) == 1 and math.isfinite(numbers[0]) else None
+        with suppress(ValueError):
+            return only_number(path.read_text("utf-8", errors="replace"))
+        return None
 
-    def run_command(self, command: str) -> float:
-        return run_score_command(self.run, command, self.budget.seconds_left(), self.log.warn)
+    def run_command(self, command: str, snapshot: str = "") -> float:
+        """The number that the user's command gives the workspace, stored under that name."""
+        folder = self.run.folder
+        name = snapshot or f"holdout{folder.worker_for or ''}"
+        workspace = Snapshots(folder).take(name, folder.workspace)
+        try:
+            return run_score_command(self.run, command, workspace, self.budget.seconds_left())
+        except CommandFailed as fault:
+            for advice in fault.advice:
+                self.log.warn(f"`{command}` failed. {advice}")
+            raise
 
     def take_submission(self, number: int) -> None:
         """Seal the workspace's submission, in place of all that an earlier attempt sealed."""

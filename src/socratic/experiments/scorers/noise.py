@@ -12,7 +12,7 @@ from typing import NamedTuple
 from socratic.run.state import Comparison
 
 REPEATS = 6
-_RUNS_TO_FIND_NOISE = 3
+RUNS_TO_FIND_NOISE = 3
 RUNS_TO_CONFIRM = 2  # Of a score that has never varied.
 _PAIRS_BEFORE_GIVING_UP = 3
 _SURE_TO_KEEP = 0.99  # One-sided. Stricter than at the end, since a run tries many edits.
@@ -25,10 +25,6 @@ class Rule(NamedTuple):
     maximize: bool
     repeats: int = REPEATS
     has_time: Callable[[], bool] = lambda: True  # For more than two measurements of each side.
-
-    def baseline(self, measure: Measure) -> list[float]:
-        """Enough scores to find out whether they vary."""
-        return [measure() for _ in range(min(self.repeats, _RUNS_TO_FIND_NOISE))]
 
     def step(self, incumbent: Measure, candidate: Measure, exact: float | None) -> Comparison:
         """Judge an edit. `exact` is the incumbent's score, if that has never varied."""
@@ -99,6 +95,20 @@ class Rule(NamedTuple):
 def unchanged(score: float) -> Comparison:
     """The comparison of some code with itself, which takes no measurement."""
     return Comparison(before=score, after=score, gain=0.0, interval=None, repeats=0, wins=False)
+
+
+def is_loss(comparison: Comparison) -> bool:
+    """Whether the new side is worse beyond noise."""
+    return max(comparison["interval"] or [comparison["gain"]]) < 0
+
+
+def mean_and_interval(scores: list[float]) -> tuple[float, list[float]]:
+    """The mean of several scores of the same code, and its 95% interval."""
+    from scipy.special import stdtrit
+
+    error = math.sqrt(_variance(scores) / len(scores))
+    half = float(stdtrit(len(scores) - 1, _SURE_AT_THE_END)) * error
+    return fmean(scores), [fmean(scores) - half, fmean(scores) + half]
 
 
 def is_steady(scores: list[float]) -> bool:
