@@ -127,7 +127,7 @@ def read_frame(frame: "pd.DataFrame", *, numbered: bool) -> Table:
         cells = block.to_numpy(object, copy=True)
         cells[block.isna().to_numpy()] = ""
         for place in not_numbers:
-            cells[:, place] = list(map(_sheet_text, cells[:, place]))
+            cells[:, place] = list(map(sheet_text, cells[:, place]))
         table.packed += (pack(list(map(str, row))) for row in cells.tolist())
     return table
 
@@ -210,7 +210,7 @@ def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[bytes]]:
             if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet:
                 sheet = book.get_sheet_by_name(each.name)
                 rows = islice(sheet.iter_rows(), limit) if sheet.height else ()
-                sheets[each.name] = [pack(list(map(_sheet_text, row))) for row in rows]
+                sheets[each.name] = [pack(list(map(sheet_text, row))) for row in rows]
     filled = Counter({name: sum(bool(r.strip(b"\0")) for r in sheets[name]) for name in sheets})
     order = sorted(+filled, key=lambda name: (not fold(name).startswith("train"), -filled[name]))
     return {name: sheets[name] for name in order}
@@ -229,7 +229,7 @@ def _workbook(path: Path, limit: int | None, header: bool, expected: Collection[
     return table
 
 
-def _sheet_text(value: Any) -> str:
+def sheet_text(value: Any) -> str:
     """A spreadsheet keeps every number as a float, also the id 201."""
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
     return _text(int(value) if whole else value)
