@@ -24,11 +24,12 @@ def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_us
         "Predicting price From houses/train.csv . The goal: “Price a home before its sale.”",
         "rows with the same street stay together: a random split flattered",
         time.strftime("%B %Y"),
+        "better than a constant guess",
         # Both scores are the ensemble's, and the constant has one for each.
         "Holdout Validation Delivered an ensemble of experiments 2 (60%), 3 (40%) 0.1450 95% "
         "interval 0.1300 to 0.1600 0.1400 Constant guess one answer for every row 0.4100 0.4000",
         "Holdout : rows that no agent saw",
-        "shuffled. area 0.2000 year 0.05000 What questioning changed",
+        "shuffled. area 0.2 year 0.05 What questioning changed",
         "The Scientist retracted experiment 1",
         "socratic predict run NEW.csv NEW.csv needs the columns area , year , street",
     ):

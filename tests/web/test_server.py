@@ -65,7 +65,7 @@ def test_the_list_puts_waiting_runs_first_and_survives_a_broken_one(site):
         text = site.text("/")
     assert text.startswith('class="site"> Runs 1 waits for you houses')
     assert text.index("Which year?") < text.index("running") < text.index("study/a/run")
-    assert "0.1500 best rmse $0.50 spent finished" in text
+    assert "0.1700 holdout rmse $0.50 spent finished" in text
     assert "no readable run.json. unreadable" in text
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from socratic.report import wording
 from socratic.report.stream import Styled
-from socratic.report.text import interval, number, one_line
+from socratic.report.text import interval, number, one_line, rough
 from socratic.run.result import Result, best_experiment
 
 _NO_PATCH = "Nothing beat the baseline, so there is no patch."
@@ -128,13 +128,14 @@ def _best_scores(result: Result) -> Iterator[Styled]:
         ends = delivered["holdout_interval"]
         spread = f" (95% interval {interval(ends)})" if ends else ""
         yield Styled(f"Holdout: {number(delivered['holdout'])}{spread}", "bold")
-        for name, other in (("The baseline", "baseline"), ("A constant guess", "constant")):
-            if (theirs := (result[other] or {}).get("holdout")) is not None:
-                yield Styled(f"{name} scores {number(theirs)} on the holdout.")
-    if verdict := result.get("verdict"):
+    if (baseline := (result["baseline"] or {}).get("holdout")) is not None:
+        yield Styled(f"The baseline scores {number(baseline)} on the holdout.")
+    if verdict := result["verdict"]:
         yield Styled(verdict["text"], "bold" if verdict["outcome"] == "better" else "bold yellow")
+    elif (constant := (result["constant"] or {}).get("holdout")) is not None:
+        yield Styled(f"A constant guess scores {number(constant)} on the holdout.")
     if losses := leans_on(result):
-        columns = ", ".join(f"{name} ({number(loss)})" for name, loss in losses.items())
+        columns = ", ".join(f"{name} ({rough(loss)})" for name, loss in losses.items())
         yield Styled(f"It leans on, with the {metric} lost when each is shuffled: {columns}.")
     yield from map(Styled, dropped(result))
     if source := delivery(result):

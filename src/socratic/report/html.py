@@ -25,9 +25,9 @@ def environment(*template_folders: Path) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    figures = (text.number, text.interval, text.duration, text.tokens, text.money, text.plural)
+    figures = (text.number, text.rough, text.interval, text.duration, text.tokens, text.money)
     texts = (text.printable, text.one_line, text.shorten, text.as_displayed, markdown, digest)
-    pages.filters.update({each.__name__: each for each in (*figures, *texts)})
+    pages.filters.update({each.__name__: each for each in (*figures, text.plural, *texts)})
     pages.filters["command"] = shlex.join
     sheets = [sheet for folder in (TEMPLATES, *template_folders) for sheet in folder.glob("*.css")]
     pages.globals["stylesheet"] = Markup("".join(sheet.read_text("utf-8") for sheet in sheets))

@@ -24,8 +24,9 @@ def summary(result: Result, start: Event) -> list[Styled]:
     style = _STYLES.get(wording.state(result), "bold yellow")
     sections = [
         [Styled(wording.outcome(result), style, shape="rule")],
+        _about(result, start),
         list(_answer(result, names)),
-        _experiments(result) if result["experiments"] else [],
+        _experiments(result, start) if result["experiments"] else [],
         findings(result),
         [Styled(replay, "dim")] if replay else [],
         _usage(result, names) if replay != wording.REPLAY else [],
@@ -35,6 +36,13 @@ def summary(result: Result, start: Event) -> list[Styled]:
         list(_next_step(result, start.get("settings", {}))),
     ]
     return [line for section in sections if section for line in (BLANK, *section)]
+
+
+def _about(result: Result, start: Event) -> list[Styled]:
+    if not (targets := wording.targets(start)):
+        return []
+    text = f"The target is {targets}, of {wording.source(start, start['subject'])}."
+    return [Styled(f"{text} {wording.split(result['split'])}" if result["split"] else text)]
 
 
 def _answer(result: Result, names: dict[str, str]) -> Lines:
@@ -58,7 +66,7 @@ def _answer(result: Result, names: dict[str, str]) -> Lines:
     yield from (Styled(call, "", 2, "cut") for call in calls or ["none"])
 
 
-def _experiments(result: Result) -> list[Styled]:
+def _experiments(result: Result, start: Event) -> list[Styled]:
     titles, kept = wording.score_titles(result), kept_edits(result["experiments"])
     rows, styles = [["#", *titles.values(), "Review", "Hypothesis"]], ["dim"]
     for each in result["experiments"]:
@@ -74,7 +82,10 @@ def _experiments(result: Result) -> list[Styled]:
         rows.append([label, *(number(each[key]) for key in titles), wording.review(each), about])
         styles.append("bold" if marks["best"] else "red" if marks["failed"] else "")
     table = _aligned(rows, range(1, len(titles) + 1))
-    return [Styled(row, style, shape="cut") for row, style in zip(table, styles, strict=True)]
+    lines = [Styled(row, style, shape="cut") for row, style in zip(table, styles, strict=True)]
+    explained = [key for key in ("holdout", "claimed") if key in titles]
+    meanings = [f"{titles[key]} means {wording.meaning(key, result, start)}" for key in explained]
+    return lines + [Styled(text, "dim") for text in meanings]
 
 
 def _usage(result: Result, names: dict[str, str]) -> list[Styled]:

@@ -52,6 +52,11 @@ def number(value: float | None) -> str:
     return f"{value:#.4g}".rstrip(".") if value else "0"
 
 
+def rough(value: float) -> str:
+    """A figure that is known to few digits, and so has no zeros added."""
+    return number(value) if abs(value) >= 1000 else f"{value:.3g}"
+
+
 def interval(ends: list[float]) -> str:
     return f"{number(ends[0])} to {number(ends[1])}"
 

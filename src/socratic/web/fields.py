@@ -29,7 +29,7 @@ LABELS = {
     "hours": "Hours",
     "max_tokens": "Tokens",
     "max_cost": "Dollars",
-    "workers": "Experiments at a time",
+    "workers": "At a time",
     "advisor": "Socrates is",
     "on_deadlock": "On a deadlock",
     "why": "Why",

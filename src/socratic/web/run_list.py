@@ -79,6 +79,7 @@ def _row(folder: RunFolder, changed: object, live: bool) -> dict[str, Any]:
         "excerpt": redact(excerpt or ""),
         "experiments": len(result["experiments"]),
         "score": best_experiment(result).get(deciding_score(result["scoring"])),
+        "holdout": (result["delivered"] or {}).get("holdout"),
         "cost": budgets(result, {})["cost"].used,
     }
 
