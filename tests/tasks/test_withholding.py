@@ -161,6 +161,7 @@ def test_a_zip_with_a_key_or_with_files_sorted_by_class_is_withheld(tmp_path):
 
 
 LEAKS = [
+    ("price", lambda row: f"${float(row['price']) * 3:,.2f}" if row["id"][1:] != "7" else ""),
     ("price", lambda row: -np.log(float(row["price"]))),
     ("price", lambda row: round(float(row["price"]) / 1000, 1)),
     ("sold", lambda row: row["day"] if row["sold"] == "yes" else ""),

@@ -18,8 +18,9 @@ from socratic.tasks.task import Split
 
 _LEAST_RATIO = 1.1  # Of squared errors, so the error itself is 5% higher.
 _LEAST_CERTAINTY = 3.5  # In standard errors. It is high because many columns are tried.
-_MOST_TRIED = 3  # Of groups, and of dates.
-_FEWEST_GROUPS, _MANY_GROUPS = 15, 100
+_MOST_TRIED = 4  # Of groups, and of dates.
+_FEWEST_GROUPS = 15
+_LARGE_GROUPS = (25, 100)  # How many are needed, where a group has more rows than there are groups.
 _GROUPS_IN_SAMPLE = 500
 _YEARS = (1900, 2100)
 
@@ -61,7 +62,8 @@ class _Sample:
         """
         count = len(self.all_rows)
         groups = count**2 / (key.pairs * (count / len(self.rows)) ** 2 + count)
-        return key.pairs > 0 and groups >= np.clip(count**0.5 / 2, _FEWEST_GROUPS, _MANY_GROUPS)
+        needed = min(count**0.5, np.clip(count**0.5 / 2, *_LARGE_GROUPS))
+        return bool(key.pairs and groups >= max(needed, _FEWEST_GROUPS))
 
     def copied_columns(self) -> list[Column]:
         """The inputs in which copies of a row agree, if the table has copies.

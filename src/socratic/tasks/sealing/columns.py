@@ -8,7 +8,7 @@ import numpy as np
 
 from socratic.run.errors import InputError
 from socratic.tasks.reading.dates import read_times
-from socratic.tasks.reading.numbers import is_missing, to_numbers
+from socratic.tasks.reading.numbers import is_missing, plain_amounts, to_numbers
 from socratic.tasks.reading.table import Table, fold
 from socratic.tasks.scoring.metrics import Array
 
@@ -63,6 +63,8 @@ def read_column(name: str, cells: tuple[str, ...] | list[str]) -> Column:
     gaps[gaps] = [is_missing(distinct[place]) for place in np.flatnonzero(gaps)]
     times = _times(name, distinct, gaps) if gaps[rows].mean() <= _MOST_UNDATED else None
     values = numbers if times is None else times
+    if (np.isnan(values) != gaps).any() and (amounts := plain_amounts(distinct, ".")):
+        values = to_numbers(amounts)  # Such as $1,250.00.
     if (np.isnan(values) == gaps).all():
         codes = np.unique(values, return_inverse=True)[1]
         return Column(name, np.where(gaps, -1, codes)[rows], values[rows], times is not None)

@@ -8,12 +8,25 @@ from socratic.tasks.sealing.labels import Labels
 
 _UNEXPLAINED = 0.01
 _FEWEST_STEPS = 8  # With fewer, as a very rare class gives, one of many columns fits by chance.
+_FILLED = 0.9  # A copy of an amount with a few gaps is a copy all the same.
+_STEPS = 20
 
 
 def gives_away(column: Column, labels: list[Labels], rows: Array) -> bool:
     """Whether sorting by the column also sorts a target. It holds these `rows`, shuffled."""
-    ordered = rows[column.codes.argsort(kind="stable")]
-    return any(_is_sorted(each, ordered) or _is_in_line(column, each, rows) for each in labels)
+    return any(_explains(column, each, rows) for each in labels)
+
+
+def _explains(column: Column, labels: Labels, rows: Array) -> bool:
+    is_filled = column.codes >= 0
+    if labels.target.classes or column.numbers is None:
+        return _is_sorted(labels, rows[column.codes.argsort(kind="stable")])
+    if is_filled.mean() < _FILLED:
+        return False
+    numbers, rows = column.numbers[is_filled], rows[is_filled]
+    ordered = rows[numbers.argsort(kind="stable")]
+    follows = _is_sorted(labels, ordered) and _is_simple(labels.values[ordered])
+    return follows or _is_in_line(numbers, labels.values[rows])
 
 
 def _is_sorted(labels: Labels, rows: Array) -> bool:
@@ -31,11 +44,17 @@ def _is_sorted(labels: Labels, rows: Array) -> bool:
     return bool(is_telling and steps - least < _UNEXPLAINED * (chance - least))
 
 
-def _is_in_line(column: Column, labels: Labels, rows: Array) -> bool:
+def _is_simple(values: Array) -> bool:
+    """Whether amounts follow their order in a few steps. A smooth series in time does not."""
+    ranks = _ranks(values)
+    steps = np.array_split(ranks, min(_STEPS, len(ranks)))
+    # The median, since the one step that a jump falls in would outweigh the rest.
+    return bool(np.median([each.var() for each in steps]) < _UNEXPLAINED * ranks.var())
+
+
+def _is_in_line(numbers: Array, values: Array) -> bool:
     """Whether it is a skewed amount in other units, whose small values noise has reordered."""
-    if column.numbers is None or labels.target.classes or (column.codes < 0).mean() > _UNEXPLAINED:
-        return False
-    pair = np.array([column.numbers, labels.values[rows]])[:, column.codes >= 0]
+    pair = [numbers, values]
     with np.errstate(all="ignore"):
         linear, ranked = (np.corrcoef(each)[0, 1] ** 2 for each in (pair, [*map(_ranks, pair)]))
     return bool(linear > 1 - _UNEXPLAINED and ranked > 0.5)  # One outlier can make the first true.

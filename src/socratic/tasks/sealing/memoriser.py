@@ -39,6 +39,8 @@ class Memoriser:
 
     def gain_from(self, key: Column) -> float:
         """How surely equal values of a column help under a random split. It fits nothing anew."""
+        if key.numbers is None and len(key.counts) <= 2 * _MOST_CATEGORIES:
+            return np.inf  # The regression has memorised these, so a lookup adds nothing.
         return _compare(
             self._errors(self._random, key, same=False), self._errors(self._random, key)
         )[1]
@@ -76,6 +78,8 @@ class Memoriser:
             hints = np.vstack([_look_up(key, t, each[:, output])[p] for t, p, each in fits])
             hints[:, 0] *= same
             shares = np.linalg.lstsq(hints, missed, rcond=None)[0].clip(min=0)
+            # Unbounded, they would scale the last training rows' error to fit the future.
+            shares[1:] /= max(shares[1:].sum(), 1)
             errors[rows] += (missed - hints @ shares) ** 2
         return errors
 

@@ -1,7 +1,6 @@
 """Split the labelled rows into training (60%), validation (20%) and holdout (20%)."""
 
 from collections.abc import Hashable, Iterable
-from itertools import combinations
 
 import numpy as np
 
@@ -128,12 +127,15 @@ def _moved_cut(moments: Array, classes: Array, usual: Array) -> Array:
     before = counts.cumsum(axis=0)
     enough = np.clip(is_rare.sum() // 5, 1, _ENOUGH_OF_EACH)
     options = []
-    for first, second in combinations(range(len(cuts)), 2):
-        parts = np.diff(before[[first, second, -1]], axis=0, prepend=0)
-        sizes = parts.sum(axis=1)
-        fewest = min(enough, (sizes - parts.max(axis=1)).min())
-        if fewest and (sizes >= _LEAST_SHARES * len(classes)).all():
-            options.append((-fewest, np.abs(sizes / len(classes) - _SHARES).sum(), first, second))
+    for first, training in enumerate(before[:-2]):
+        upto = before[first + 1 : -1]  # A row for each place of the second cut.
+        parts = np.stack(np.broadcast_arrays(training, upto - training, before[-1] - upto), axis=1)
+        shares = parts.sum(axis=2) / len(classes)
+        fewest = (parts.sum(axis=2) - parts.max(axis=2)).min(axis=1).clip(max=enough)
+        fewest[(shares < _LEAST_SHARES).any(axis=1)] = 0
+        distance = np.abs(shares - _SHARES).sum(axis=1)
+        if fewest[best := np.lexsort([distance, -fewest])[0]]:
+            options.append((-fewest[best], distance[best], first, first + 1 + best))
     return np.digitize(moments, cuts[list(min(options)[2:])]) if options else usual
 
 
