@@ -120,7 +120,8 @@ def with_named_code(folder: RunFolder, recipe: Recipe, files: Snapshot) -> Snaps
     )
     if not any("experiments" in text for text in texts):
         return files
-    return files | {
+    # A whole workspace has a link of that name, which must not be written through.
+    return {place: files[place] for place in files if place.split("/")[0] != "experiments"} | {
         f"experiments/{number:03d}/code/{place}": item
         for number in range(1, recipe["id"] + 1)
         for place, item in snapshots.load(code_snapshot(number)).items()
