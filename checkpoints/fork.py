@@ -12,7 +12,7 @@ from socratic.agents.memory import MemoryFile
 from socratic.agents.run import Run
 from socratic.checkpoints.saver import open_saver
 from socratic.experiments import records, stored_code
-from socratic.experiments.outputs import copy_outputs
+from socratic.experiments.outputs import fork_outputs
 from socratic.experiments.progress import retrying
 from socratic.experiments.scorers import workspace_of
 from socratic.experiments.snapshots import GIT_FILES, ORIGINAL, Snapshots
@@ -60,7 +60,7 @@ def copy_files(source: RunFolder, run: Run, state: Any) -> None:
     later = shutil.ignore_patterns("experiments", "refit*", "trial*", "measuring", "*.log")
     shutil.copytree(source.sealed, fork.sealed, symlinks=True, ignore=later)
     _copy_history(source, fork, state)
-    copy_outputs(source, fork)
+    fork_outputs(source, fork)
 
     workspace = workspace_of(run)
     _copy_records(source, workspace, state)

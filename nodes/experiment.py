@@ -2,11 +2,17 @@
 
 from socratic.agents.calls import require_time, run_next_call
 from socratic.agents.review import gate
-from socratic.experiments.progress import must_steer, session_is_over
+from socratic.agents.run import Run
+from socratic.experiments.progress import (
+    experiments_begun,
+    failed_experiment,
+    must_steer,
+    session_is_over,
+)
 from socratic.experiments.search import linear, tree
-from socratic.experiments.search.attempt import next_attempt
 from socratic.nodes.context import Context
-from socratic.run.state import ResearchState, Update
+from socratic.run.result import parents_of
+from socratic.run.state import Attempt, ResearchState, Update
 
 
 def may_run_experiment(state: ResearchState) -> bool:
@@ -27,9 +33,27 @@ def experiment(state: ResearchState, context: Context) -> Update:
 
     def action(args: dict[str, str]) -> tuple[str, Update]:
         require_time(context.budget)
-        return run_experiment(state, context.scorer, next_attempt(state, run, args))
+        return run_experiment(state, context.scorer, _next_attempt(state, run, args))
 
     update = run_next_call(state, run, context.log, context.budget, {"run_experiment": action})
     if "experiments" not in update:  # It was stopped or refused.
         linear.undo_unrecorded(state, run)
     return update
+
+
+def _next_attempt(state: ResearchState, run: Run, args: dict[str, str]) -> Attempt:
+    """The attempt that an open gate lets through. A retry keeps its experiment's id and parents."""
+    review, done, move = state["review"], state["experiments"], state.get("move")
+    if not review or review["stage"] != "open":  # Without an advisor no plan is needed.
+        review = gate.unreviewed(gate.NO_PLAN)
+    number = experiments_begun(state) + 1
+    if review["attempts"]:
+        failed = failed_experiment(state)
+        number, parents = failed["id"], parents_of(failed)
+    elif move:
+        parents = move["parents"]
+    elif run.task.measures_edits:
+        parents = [best["id"]] if (best := run.best(done)) else []
+    else:
+        parents = [each["id"] for each in done[-1:]]
+    return Attempt(id=number, session=state["session"], parents=parents, review=review, args=args)

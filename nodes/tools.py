@@ -5,12 +5,12 @@ from socratic.agents.calls import Action, Refusal, run_next_call, skip_next_call
 from socratic.agents.review import ReviewContext, gate
 from socratic.experiments.progress import (
     experiments_left,
+    failed_experiment,
     must_steer,
     retrying,
     session_is_over,
     under_review,
 )
-from socratic.experiments.search.attempt import failed_experiment
 from socratic.experiments.search.linear import undo_unrecorded
 from socratic.nodes.context import Context
 from socratic.nodes.experiment import may_run_experiment

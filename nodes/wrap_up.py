@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage
 
 from socratic.agents.agent import REPLIES_BEFORE_HINT, TEXT_CALLS_HINT, lacks_calls
 from socratic.experiments.delivery.deliver import deliver, withdraw
-from socratic.experiments.outputs import keep_outputs
+from socratic.experiments.outputs import keep_outputs, log_outputs
 from socratic.experiments.progress import reason_to_end, with_exclusions
 from socratic.experiments.search.workers import stop_workers
 from socratic.nodes.context import Context
@@ -31,6 +31,7 @@ def wrap_up(state: Any, context: Context, error: str | None = None) -> Update:
     process.release(run.folder.workspace)
     stop_workers(run.folder)
     keep_outputs(run, log)
+    log_outputs(run.folder, log)  # Those of experiments that were cut short.
     if budget.usage and budget.calls("scientist") < REPLIES_BEFORE_HINT and lacks_calls(state, run):
         log.warn(TEXT_CALLS_HINT)
     reason = "error" if error else state["stop"] or reason_to_end(state) or "experiments"

@@ -15,15 +15,19 @@ def kept(result):
     return {str(file.relative_to(root)): file.read_text().strip() for file in files}
 
 
-def experiment(text):
-    return call("run_experiment", command=f"echo {text} > outputs/fit.png; python model.py 3")
+def experiment(text, **predict):
+    command = f"echo {text} > outputs/fit.png; python model.py 3"
+    return call("run_experiment", command=command, **predict)
 
 
 @pytest.mark.parametrize("search", ["linear", "tree"])
 def test_each_version_is_kept_with_its_experiment(lab, search, workers_in_threads):
+    """The second command comes alone, and so runs in a fresh folder."""
     first = together(WRITE, bash("mkdir outputs/a; echo look > outputs/a/look.txt"), propose())
     last = together(bash("echo late > outputs/late.txt"), FINISH, FINISH)
-    lab.serve([first, experiment("one"), propose(), experiment("two"), last])
+    lab.serve(
+        [first, experiment("one", predict="python model.py 3"), propose(), experiment("two"), last]
+    )
     result = lab.research(experiments=3, search=search, drafts=1, ensemble=False)
     of_first = {"experiment-001/a/look.txt": "look", "experiment-001/fit.png": "one"}
     late = f"session-{len(lab.events('session'))}/late.txt"

@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -98,3 +100,11 @@ def test_workers_run_the_users_command_one_at_a_time(lab, workers_in_threads, mo
     first, second = (each["validation"] for each in result["experiments"])
     assert abs(first - second) >= 0.5
     assert "That is what an experiment has" in lab.prompts("scientist")[0]
+
+
+def test_a_worker_imports_neither_langgraph_nor_langchain():
+    kinds = ("sealed", "reported", "command", "repository")
+    modules = ["search.worker", *(f"scorers.{kind}" for kind in kinds)]
+    imports = "; ".join(f"import socratic.experiments.{module}" for module in modules)
+    code = f"{imports}; import sys; print([name for name in sys.modules if name[:4] == 'lang'])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

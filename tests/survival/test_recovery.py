@@ -7,7 +7,7 @@ import sys
 
 import crashing
 import pytest
-from lab import FINISH, WRITE, bash, call, propose, run, write_table
+from lab import WRITE, bash, call, propose, run, write_table
 
 from socratic import InputError
 from socratic.api import runner
@@ -63,34 +63,27 @@ def test_a_cut_transcript_loses_no_score_question_or_ending(lab, capsys, kept, z
     assert runner.fork(lab.out, 1, {"out": "fork", "experiments": 1})["best"] == 1
 
 
-def test_code_that_fills_the_disk_fails_and_the_best_is_delivered(lab, task):
+@pytest.mark.parametrize("search", ["linear", "tree"])
+def test_a_full_disk_stops_the_run_with_nothing_deleted_and_it_resumes(lab, task, search):
     (disk := lab.root / "disk").mkdir()
     mount = f"mount -t tmpfs -o size=60m none {disk}"
     if not shutil.which("unshare") or subprocess.call(["unshare", "-Urm", "sh", "-c", mount]):
         pytest.skip("needs a user namespace, to mount a small disk")
-    fill = "cat /dev/zero > huge.bin"
-    in_refit = f"python model.py 3; case $PWD in */refits/*) {fill};; esac"
-    lab.serve(
-        [
-            *(WRITE, bash("head -c 2000000 /dev/zero > cache.bin"), propose()),
-            *(call("run_experiment", command=in_refit), bash(fill), propose()),
-            call("run_experiment", command=fill),
-            call("run_experiment", command="cat /dev/zero > $TMPDIR/x; echo full; sleep 600"),
-            *(bash("ls"), FINISH),
-        ]
-    )
-    flags = lab.flags(target="y", metric="rmse", experiments=2, out=disk / "run")
-    script = f'{mount} && "$@" && cp -a {disk}/run {lab.out}'
+    fill = "test -e experiments/freed || cat /dev/zero > huge.log; python model.py 3"
+    lab.serve([WRITE, propose(), call("run_experiment", command=fill, predict="python model.py 3")])
+    flags = lab.flags(target="y", metric="rmse", experiments=1, out=disk / "run", search=search)
+    keep = f"find {disk} -name huge.log -print -delete >&2 && cp -a {disk}/run {lab.out}"
+    script = f'{mount} && "$@"; {keep}'
     command = [sys.executable, "-m", "socratic", "research", task, *flags, "--json"]
     done = subprocess.run(
         ["unshare", "-Urm", "sh", "-c", script, "sh", *command], capture_output=True, timeout=170
     )
-    result = json.loads(done.stdout)
-    assert (result["status"], result["best"], result["refit"]) == ("finished", 1, False)
-    assert [each["status"] for each in result["experiments"]] == ["scored", "failed"]
-    assert lab.prompts("scientist")[-1].count("It filled the disk") == 3
-    assert "cache.bin" in lab.outputs("bash")[-1] and "huge.bin" not in lab.outputs("bash")[-1]
-    assert len(lab.folder.submission.read_text().splitlines()) == 21
+    assert "is full. Free some space, then resume." in json.loads(done.stdout)["error"]
+    assert b"workspace/huge.log" in done.stderr
+    (lab.folder.experiments / "freed").touch()
+    result = lab.resume()
+    assert (result["status"], result["best"]) == ("finished", 1)
+    assert len(lab.requests("socrates")) == 1
 
 
 @pytest.mark.parametrize(

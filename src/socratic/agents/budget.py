@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any
-
-from langchain_core.language_models import BaseChatModel
+from typing import TYPE_CHECKING, Any
 
 from socratic.agents.run import Run
-from socratic.models import prices
 from socratic.run.deadline import raise_if_stopped
 from socratic.run.result import tokens_of
 from socratic.run.settings import DEFAULT_MAX_COST, DEFAULT_UNPRICED_TOKENS
 from socratic.run.state import Usage
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
 
 REASONS = ("hours", "tokens", "cost")
 _SECONDS_TO_CHECK = 20  # For the calls of `predict` that follow a refit.
@@ -63,8 +63,10 @@ class Budget:
             total -= min(run.task.closing_seconds, total / 4)
         return total - self.seconds
 
-    def require(self, role: str, model: BaseChatModel, characters: int) -> None:
+    def require(self, role: str, model: "BaseChatModel", characters: int) -> None:
         """Raise `BudgetSpent` before a call whose prompt of this size would break a budget."""
+        from socratic.models import prices  # It imports LangChain, which a worker does not need.
+
         raise_if_stopped()
         settings, tokens = self._run.settings, characters // 4
         if self.seconds_left() <= 0:

@@ -12,11 +12,11 @@ from socratic.agents.agent import AgentReply
 from socratic.agents.budget import BudgetSpent
 from socratic.agents.client import ModelClient
 from socratic.agents.inbox import Inbox
-from socratic.models.history import clip, spell_call
+from socratic.models.history import spell_call
 from socratic.run.deadline import Stopped, raise_if_stopped, stoppable
 from socratic.run.events import Message
 from socratic.run.folder import RunFolder, write_whole
-from socratic.run.prompts import prompt
+from socratic.run.prompts import clip, prompt
 from socratic.run.state import Entry, ResearchState, Update
 
 # A client that thinks cannot be told from one that was left open overnight.

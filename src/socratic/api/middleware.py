@@ -15,9 +15,9 @@ from socratic.agents.review import gate
 from socratic.agents.review.standalone import StandaloneReview
 from socratic.checkpoints.upgrade import upgrade_standalone
 from socratic.models.connect import connect
-from socratic.models.history import clip, spell_call
+from socratic.models.history import spell_call
 from socratic.run.errors import InputError
-from socratic.run.prompts import notice, prompt
+from socratic.run.prompts import clip, notice, prompt
 from socratic.run.settings import Role, Settings
 from socratic.run.state import Update
 from socratic.tools.protocol import PROPOSE_EXPERIMENT

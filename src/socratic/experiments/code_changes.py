@@ -7,10 +7,9 @@ from socratic.agents.memory import MemoryFile
 from socratic.agents.run import Run
 from socratic.experiments.snapshots import STARTING_POINT, Snapshots, differences
 from socratic.experiments.stored_code import code_snapshot
-from socratic.models.history import clip
 from socratic.run.diffs import least_crowded_first
 from socratic.run.keys import known_keys, redact
-from socratic.run.prompts import notice, prompt
+from socratic.run.prompts import clip, notice, prompt
 from socratic.run.state import Entry, Review
 from socratic.tools.sandbox import kernel
 

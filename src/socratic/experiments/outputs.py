@@ -5,6 +5,7 @@ cannot read those copies. No link is followed, since one could lead to the seale
 """
 
 import os
+import re
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -22,55 +23,65 @@ from socratic.tools.sandbox.workspace import OUTPUTS, clear_place
 
 # For one experiment or answer. Charts and tables fit, and a folder of checkpoints does not.
 _MOST_FILES, _MOST_BYTES = 1_000, 200_000_000
-_LONGEST_PATH = 500
+_LONGEST_NAME, _LONGEST_PATH = 240, 500  # Bytes. A copy begins as a draft with a longer name.
+_PLACE = re.compile(r"(experiment|session|answer)-\d+")
 
 
-def keep_outputs(
-    run: Run, log: EventLog, experiment: int | None = None, workspace: Path | None = None
-) -> None:
-    """Keep the files that are new or changed, and log them.
+def keep_outputs(run: Run, log: EventLog) -> None:
+    """Keep what no experiment has kept, with the session or the answer that is ending."""
+    if any(_plain_files(run.folder.workspace / OUTPUTS, ())):
+        kinds = [event["kind"] for event in read_events(run.folder.transcript)]
+        session, answer = f"session-{kinds.count('session')}", f"answer-{kinds.count('problem')}"
+        _copy(run, log, run.folder.workspace, place := session if run.is_research else answer)
+        log_outputs(run.folder, log, place)
 
-    Without an experiment they belong to a dialogue's latest question, or else to the session.
-    """
-    folder, source = run.folder, (workspace or run.folder.workspace) / OUTPUTS
-    if not any(_plain_files(source, ())):
+
+def copy_outputs(run: Run, log: EventLog, experiment: int, workspace: Path | None = None) -> None:
+    """Keep what is new or changed with an experiment. It is logged when the result is."""
+    _copy(run, log, workspace or run.folder.workspace, place_of(experiment))
+
+
+def place_of(experiment: int) -> str:
+    return f"experiment-{experiment:03d}"
+
+
+def log_outputs(folder: RunFolder, log: EventLog, places: str = "*") -> None:
+    """Log the copies in these folders that the transcript does not list yet."""
+    found = [path for path in sorted(folder.outputs.glob(places)) if _PLACE.fullmatch(path.name)]
+    listed = set(kept_files(read_events(folder.transcript))) if found else set()
+    for place in found:
+        paths = (f"{OUTPUTS}/{place.name}/{name}" for name, _ in _plain_files(place, ()))
+        if new := [path for path in paths if path not in listed]:
+            kind, number = place.name.split("-")
+            owner = {kind: int(number)}
+            log.add(Files(new, owner.get("experiment"), owner.get("answer")))
+
+
+def fork_outputs(source: RunFolder, fork: RunFolder) -> None:
+    """Give a fork the files that its transcript lists, unless the person has deleted them."""
+    for path in kept_files(read_events(fork.transcript)):
+        with suppress(FileNotFoundError):
+            write_whole(fork.root / path, (source.root / path).read_bytes())
+
+
+def _copy(run: Run, log: EventLog, workspace: Path, place: str) -> None:
+    if not any(_plain_files(workspace / OUTPUTS, ())):
         return
-    events = read_events(folder.transcript)
-    kinds = [event["kind"] for event in events]
-    answer = None if run.is_research else kinds.count("problem")
-    if experiment:
-        place = f"experiment-{experiment:03d}"
-    else:
-        place = f"session-{kinds.count('session')}" if run.is_research else f"answer-{answer}"
-    versions: dict[str, list[Path]] = {}
-    for path in kept_files(events):
-        versions.setdefault(path.split("/", 2)[2], []).append(folder.root / path)
-
-    kept: list[str] = []
-    room, left_out = _MOST_BYTES, 0
-    for name, file in _plain_files(source, _users_own(run)):
-        if len(kept) >= _MOST_FILES or os.fstat(file.fileno()).st_size > room:
+    earlier = list(run.folder.outputs.glob("*"))
+    files, room, left_out = 0, _MOST_BYTES, 0
+    for name, file in _plain_files(workspace / OUTPUTS, _users_own(run)):
+        if files >= _MOST_FILES or os.fstat(file.fileno()).st_size > room:
             left_out += 1
             continue
         content = file.read(room)
-        if not any(_holds(earlier, content) for earlier in versions.get(name, ())):
-            kept.append(f"{folder.outputs.name}/{place}/{name}")
-            clear_place(folder.root, kept[-1]).write_bytes(content)
-            room -= len(content)
-    if kept:
-        log.add(Files(kept, experiment, answer))
+        if not any(_holds(folder / name, content) for folder in earlier):
+            write_whole(clear_place(run.folder.root, f"{OUTPUTS}/{place}/{name}"), content)
+            files, room = files + 1, room - len(content)
     if left_out:
         log.warn(
             f"{left_out} file(s) under {OUTPUTS}/ were not kept. At most {_MOST_FILES:,} files and "
             f"{_MOST_BYTES // 10**6} MB are kept for one experiment or answer."
         )
-
-
-def copy_outputs(source: RunFolder, fork: RunFolder) -> None:
-    """Give a fork the files that its transcript lists, unless the person has deleted them."""
-    for path in kept_files(read_events(fork.transcript)):
-        with suppress(FileNotFoundError):
-            write_whole(fork.root / path, (source.root / path).read_bytes())
 
 
 def _users_own(run: Run) -> Collection[str]:
@@ -96,7 +107,8 @@ def _plain_files(source: Path, ignored: Collection[str]) -> Iterator[tuple[str, 
 
 def _is_wanted(path: Path) -> bool:
     hidden = path.name.startswith(".") or path.name == "__pycache__"
-    return not hidden and path.name.isprintable() and len(str(path)) <= _LONGEST_PATH
+    fits = len(os.fsencode(path.name)) <= _LONGEST_NAME and len(bytes(path)) <= _LONGEST_PATH
+    return not hidden and path.name.isprintable() and fits
 
 
 def _open_plain(name: str, folder: int) -> BinaryIO | None:

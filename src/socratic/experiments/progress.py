@@ -14,6 +14,13 @@ def retrying(state: ResearchState) -> bool:
     return bool(state["review"] and state["review"]["attempts"])
 
 
+def failed_experiment(state: ResearchState) -> Experiment:
+    """The one whose retries the open gate is for."""
+    if move := state.get("move"):
+        return next(each for each in state["experiments"] if each["id"] == move["parents"][0])
+    return state["experiments"][-1]
+
+
 def in_session(state: ResearchState) -> list[Experiment]:
     return [each for each in state["experiments"] if each["session"] == state["session"]]
 

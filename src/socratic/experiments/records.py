@@ -2,11 +2,10 @@
 
 from socratic.agents.run import Run
 from socratic.experiments.stored_code import left_out
-from socratic.models.history import clip
 from socratic.run.diffs import LARGEST_FILE, read_both_ends
 from socratic.run.folder import RunFolder, remove, write_whole
 from socratic.run.keys import redact
-from socratic.run.prompts import prompt
+from socratic.run.prompts import clip, prompt
 from socratic.run.result import deciding_score
 from socratic.run.state import Entry, Experiment, Rejection, Review
 

@@ -20,6 +20,7 @@ from langchain_core.messages import (
     ToolMessage,
 )
 
+from socratic.run.prompts import clip
 from socratic.run.settings import Role
 from socratic.run.state import Entry
 
@@ -110,14 +111,6 @@ def condense(entries: list[Entry], window: int | None, viewer: Viewer) -> list[E
                 kept -= size([recent[cut]])
                 cut += 1
     return [_digest(entries[:cut], window // 2, viewer), *recent[cut:]] if cut else recent
-
-
-def clip(text: str, length: int) -> str:
-    """The head and tail of a text that is too long."""
-    if len(text) <= length:
-        return text
-    tail = length // 3
-    return f"{text[: length - tail]} […] {text[len(text) - tail :]}"
 
 
 def spell_call(name: str, args: dict[str, Any]) -> str:

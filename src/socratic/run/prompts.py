@@ -32,3 +32,11 @@ def prompt(name: str, /, **values: Any) -> str:
 def notice(text: str) -> Entry:
     """An entry from the harness to an agent."""
     return {"speaker": "harness", "text": text}
+
+
+def clip(text: str, length: int) -> str:
+    """The head and tail of a text that is too long."""
+    if len(text) <= length:
+        return text
+    tail = length // 3
+    return f"{text[: length - tail]} […] {text[len(text) - tail :]}"

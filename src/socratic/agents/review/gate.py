@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from socratic.agents.review import ReviewContext
 from socratic.agents.review.advisors import Verdict, advisor_named
 from socratic.agents.review.memory import PLAN
-from socratic.models.history import clip
 from socratic.run import events
-from socratic.run.prompts import notice, prompt
+from socratic.run.prompts import clip, notice, prompt
 from socratic.run.state import Entry, Plan, ResearchState, Review, Update
 
 ATTEMPTS = 3  # An experiment and its two retries.

@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
-from socratic.models.history import Viewer, clip, condense, size
-from socratic.run.prompts import notice
+from socratic.models.history import Viewer, condense, size
+from socratic.run.prompts import clip, notice
 from socratic.run.state import Entry
 
 PROMPT_CHARACTERS = 105_000  # At most about 30,000 tokens.

@@ -12,11 +12,10 @@ from socratic.agents.review import ReviewContext, gate, verdict
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.review.memory import from_the_person
 from socratic.agents.review.verdict import CODE_BLOCK, OK, QUESTION_MARKS, visible_text
-from socratic.models.history import clip
 from socratic.models.reply import Reply
 from socratic.models.request import ContextOverflow
 from socratic.run.events import Withheld
-from socratic.run.prompts import notice, prompt
+from socratic.run.prompts import clip, notice, prompt
 from socratic.run.state import Entry, ResearchState, Update
 
 _NOT_A_QUESTION = "not a question, or not plainly a single sentence"

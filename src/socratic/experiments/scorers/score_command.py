@@ -23,10 +23,10 @@ from socratic.experiments.scorers.command_needs import (
 )
 from socratic.experiments.scorers.score_text import last_line, score_on_last_line
 from socratic.experiments.snapshots import Snapshot, Snapshots
-from socratic.models.history import clip
 from socratic.run.diffs import read_both_ends
 from socratic.run.errors import InputError
 from socratic.run.folder import user_path
+from socratic.run.prompts import clip
 from socratic.tasks.secret_files import holds_secrets
 from socratic.tools.sandbox.interpreter import inspect_python
 from socratic.tools.sandbox.output import printable

@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from socratic.models.history import clip
+from socratic.run.prompts import clip
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+|\.(?=[eE][-+]?\d))?(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"(?<![\w.])[-+]?(?:(?i:nan|inf)\b|{_DIGITS})")

@@ -11,6 +11,7 @@ from typing import Any
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
+from socratic.experiments.outputs import copy_outputs
 from socratic.experiments.scorers.score_command import (
     CommandFailed,
     ScoringFailed,
@@ -53,7 +54,9 @@ class Scorer(ABC):
         """Run an experiment's command, on the long time limit."""
         log, seconds = self.run.folder.record(recipe["id"]) / "log.txt", self.time_limit()
         command = recipe["command"]
-        return process.run(self.run.sandbox, command, seconds, log, always_log=True, tick=tick)
+        outcome = process.run(self.run.sandbox, command, seconds, log, always_log=True, tick=tick)
+        copy_outputs(self.run, self.log, recipe["id"])
+        return outcome
 
     def predict(self, recipe: Recipe, outcome: Outcome) -> Outcome:
         """Run what comes between the command and the score. Return the outcome of both."""

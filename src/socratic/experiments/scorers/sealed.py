@@ -11,6 +11,7 @@ from functools import partial
 from socratic.experiments import stored_code
 from socratic.experiments.evidence import Copies, measure_evidence
 from socratic.experiments.fresh import Ran
+from socratic.experiments.outputs import copy_outputs
 from socratic.experiments.program import (
     SUBMISSION,
     OutOfTime,
@@ -45,6 +46,8 @@ class SealedScorer(Scorer):
         log = folder.record(number) / "log.txt"
         with program.running(rows_to_score(folder), log=log, tick=tick) as ran:
             self._seal_answers(number, ran)
+            for workspace in (folder.workspace, ran.folder):
+                copy_outputs(self.run, self.log, number, workspace)
             if (claimed := self.claimed(ran.folder)) is not None:
                 clear_place(folder.workspace, "score.txt").write_text(f"{claimed!r}\n")
             return ran.outcome

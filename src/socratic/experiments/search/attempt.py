@@ -8,16 +8,15 @@ from typing import Any, Self
 
 from socratic.agents.journal import Tick
 from socratic.agents.log import EventLog
-from socratic.agents.review import gate
 from socratic.agents.run import Run
 from socratic.experiments import code_changes, records, stored_code
-from socratic.experiments.progress import experiments_begun, experiments_left, with_exclusions
+from socratic.experiments.outputs import log_outputs, place_of
+from socratic.experiments.progress import experiments_left, with_exclusions
 from socratic.experiments.scorers.scorer import Measurement, Scorer
 from socratic.experiments.stored_code import Recipe
-from socratic.models.history import clip
 from socratic.run.folder import write_whole
-from socratic.run.prompts import notice, prompt
-from socratic.run.result import deciding_score, nearest_scored, parents_of
+from socratic.run.prompts import clip, notice, prompt
+from socratic.run.result import deciding_score, nearest_scored
 from socratic.run.state import Attempt, Experiment, ResearchState, Update
 from socratic.run.transcript import Event, read_events
 from socratic.tools.sandbox import kernel, process
@@ -48,31 +47,6 @@ class Ending:
 
     def save(self, path: Path) -> None:
         write_whole(path, json.dumps(asdict(self)))
-
-
-def next_attempt(state: ResearchState, run: Run, args: dict[str, str]) -> Attempt:
-    """The attempt that an open gate lets through. A retry keeps its experiment's id and parents."""
-    review, done, move = state["review"], state["experiments"], state.get("move")
-    if not review or review["stage"] != "open":  # Without an advisor no plan is needed.
-        review = gate.unreviewed(gate.NO_PLAN)
-    number = experiments_begun(state) + 1
-    if review["attempts"]:
-        failed = failed_experiment(state)
-        number, parents = failed["id"], parents_of(failed)
-    elif move:
-        parents = move["parents"]
-    elif run.task.measures_edits:
-        parents = [best["id"]] if (best := run.best(done)) else []
-    else:
-        parents = [each["id"] for each in done[-1:]]
-    return Attempt(id=number, session=state["session"], parents=parents, review=review, args=args)
-
-
-def failed_experiment(state: ResearchState) -> Experiment:
-    """The one whose retries the open gate is for."""
-    if move := state.get("move"):
-        return next(each for each in state["experiments"] if each["id"] == move["parents"][0])
-    return state["experiments"][-1]
 
 
 def rival_of(attempt: Attempt, run: Run, experiments: list[Experiment]) -> Experiment | None:
@@ -121,6 +95,7 @@ def record_result(
     experiments = [*earlier, result]
     finding = records.close(run, result, run.best(earlier))
     records.write_overview(run, experiments, state["rejected"])
+    log_outputs(run.folder, log, place_of(number))
     log.add_experiment(result)
 
     text = prompt(

@@ -8,7 +8,6 @@ from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.run import Run
 from socratic.experiments import records, stored_code
-from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.search.attempt import record_result, run_attempt
@@ -37,7 +36,6 @@ def run_experiment(state: ResearchState, scorer: Scorer, attempt: Attempt) -> tu
         refresh_report(run.folder, scorer.log.warn)
     once = partial(journal.once, budget=scorer.budget)
     ending = run_attempt(attempt, scorer, once, lambda: state["experiments"])
-    keep_outputs(run, scorer.log, number)
     finding, update = record_result(state, run, scorer.log, attempt, ending)
     unspent = gate.spend(attempt["review"], not ending.found.fault)
     if not unspent:

@@ -8,7 +8,7 @@ from functools import partial
 from socratic.agents.journal import Journal
 from socratic.agents.review import gate
 from socratic.experiments import records, stored_code
-from socratic.experiments.outputs import keep_outputs
+from socratic.experiments.outputs import copy_outputs
 from socratic.experiments.progress import (
     LAUNCHED,
     experiments_begun,
@@ -127,7 +127,7 @@ def _pack(scorer: Scorer, attempt: Attempt) -> None:
     remove(theirs.own)  # It holds the ending of the attempt before.
     process.release(folder.workspace)  # Nothing may change a file while it is being stored.
     workspace_of(scorer.run).begin_attempt(attempt)
-    keep_outputs(scorer.run, scorer.log, attempt["id"])
+    copy_outputs(scorer.run, scorer.log, attempt["id"])
     name = stored_code.launched_snapshot(attempt["id"], attempt["review"]["attempts"] + 1)
     workspace_of(scorer.run).snapshots.take(name, folder.workspace)
     copy_home(scorer.run.sandbox, theirs.scratch)

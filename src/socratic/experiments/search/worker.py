@@ -15,7 +15,6 @@ from socratic.agents.journal import Journal
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.experiments.launch.local import Request, read_request
-from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.scorers import scorer_of
 from socratic.experiments.search.attempt import Command, run_attempt
 from socratic.experiments.search.workers import ending_of, has_ended
@@ -73,7 +72,6 @@ def _run(run: Run, attempt: Attempt, request: Request) -> None:
             return outcome
 
         ending = run_attempt(attempt, scorer_of(run, log, budget), once, recorded)
-    keep_outputs(run, log, attempt["id"])
     ending.events = events
     ending.save(ending_of(folder, attempt))
     process.release(folder.workspace)
