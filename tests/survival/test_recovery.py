@@ -69,7 +69,8 @@ def test_a_full_disk_stops_the_run_with_nothing_deleted_and_it_resumes(lab, task
     mount = f"mount -t tmpfs -o size=60m none {disk}"
     if not shutil.which("unshare") or subprocess.call(["unshare", "-Urm", "sh", "-c", mount]):
         pytest.skip("needs a user namespace, to mount a small disk")
-    fill = "test -e experiments/freed || cat /dev/zero > huge.log; python model.py 3"
+    # The size is bounded, since the resumed run's refit repeats the command on the real disk.
+    fill = "head -c 64000000 /dev/zero > huge.log; python model.py 3"
     lab.serve([WRITE, propose(), call("run_experiment", command=fill, predict="python model.py 3")])
     flags = lab.flags(target="y", metric="rmse", experiments=1, out=disk / "run", search=search)
     keep = f"find {disk} -name huge.log -print -delete >&2 && cp -a {disk}/run {lab.out}"
@@ -80,7 +81,6 @@ def test_a_full_disk_stops_the_run_with_nothing_deleted_and_it_resumes(lab, task
     )
     assert "is full. Free some space, then resume." in json.loads(done.stdout)["error"]
     assert b"workspace/huge.log" in done.stderr
-    (lab.folder.experiments / "freed").touch()
     result = lab.resume()
     assert (result["status"], result["best"]) == ("finished", 1)
     assert len(lab.requests("socrates")) == 1
