@@ -4,7 +4,6 @@ import subprocess
 import pytest
 from lab import WRITE, bash, call, propose, run, write_table
 
-import socratic
 from socratic.tools.sandbox.policy import enforcement
 
 # Predicts the number of training rows, which tells a refit from the experiment.
@@ -37,19 +36,13 @@ def test_the_best_code_is_refitted_on_all_rows_for_the_users_own_ids_and_reruns(
     assert rows_after_a_rerun(lab, result) == 7
 
 
-def test_without_test_rows_the_refit_and_a_rerun_have_the_workspaces_folders(lab):
+def test_a_fresh_folder_has_the_workspaces_folders_and_none_of_its_caches(lab):
+    cached = call("run_experiment", command="cat cache.csv && python model.py 3")
     logged = call("run_experiment", command="touch out/log && python model.py 3")
-    result = lab.serve([WRITE, bash("mkdir out"), propose(), logged]).research()
-    assert result["refit"] and rows_after_a_rerun(lab, result) == 80
-
-
-def test_code_that_did_not_reproduce_delivers_its_own_predictions_and_no_others(lab, task):
-    brittle = call("run_experiment", command="cat cache.csv && python model.py 3")
-    result = lab.serve([WRITE, bash("touch cache.csv"), propose(), brittle]).research(task)
-    assert result["refit"] is False and slopes(lab, task) == {3}
-    assert "own predictions" in str(result["warnings"])
-    with pytest.raises(socratic.RunError, match="did not reproduce"):
-        socratic.predict(lab.out, task / "test.csv")
+    script = [WRITE, bash("mkdir out; touch cache.csv"), propose(), cached, logged]
+    result = lab.serve(script).research()
+    assert "lacks cache.csv (a table or log)" in lab.outputs("run_experiment")[0]
+    assert result["refit"] and subprocess.run(result["rerun"], shell=True).returncode == 0
 
 
 def test_a_worse_experiment_never_overwrites_the_best(lab, task):
@@ -76,7 +69,7 @@ def test_an_error_after_a_resume_keeps_what_was_delivered(lab, task):
 @pytest.mark.skipif(enforcement("auto") == "none", reason="needs Landlock")
 def test_the_refit_leaves_no_labels_for_a_later_session(lab, task):
     stash = f"for d in $HOME $TMPDIR {lab.folder.workspace}; do cp data/train.csv $d/all.csv; done"
-    experiment = call("run_experiment", command=f"{stash}; python model.py 3")
+    experiment = call("run_experiment", command=f"{stash}; true", predict="python model.py 3")
     look = bash("cat $HOME/all.csv $TMPDIR/all.csv all.csv ../best/data/train.csv 2>&- | wc -l")
     assert lab.serve([WRITE, propose(), experiment, look, propose(), run()]).research(task)["refit"]
     lab.resume(experiments=2)
@@ -85,6 +78,7 @@ def test_the_refit_leaves_no_labels_for_a_later_session(lab, task):
 
 @pytest.mark.skipif(enforcement("auto") == "none", reason="needs Landlock")
 def test_code_that_reads_the_old_table_does_not_pass_for_a_refit(lab, task):
-    command = f"head -1 {lab.folder.workspace}/data/train.csv && python model.py 3"
-    result = lab.serve([WRITE, propose(), call("run_experiment", command=command)]).research(task)
+    command = f"head -1 {lab.folder.workspace}/data/train.csv"
+    experiment = call("run_experiment", command=command, predict="python model.py 3")
+    result = lab.serve([WRITE, propose(), experiment]).research(task)
     assert (result["best"], result["refit"]) == (1, False)

@@ -17,7 +17,8 @@ def folder_of(home, train, test):
 
 
 def delivered(run):
-    deliver(run.folder, run.folder.rows / "sample_submission.csv")
+    tables = run.folder.rows if run.task.labelled else run.folder.data
+    deliver(run.folder, tables / "sample_submission.csv")
     return load(run.folder.submission)
 
 

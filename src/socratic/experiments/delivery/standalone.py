@@ -32,7 +32,7 @@ ROOT = HERE.parent
 TRAIN, TEST, SAMPLE, SUBMISSION = "train.csv", "test.csv", "sample_submission.csv", "submission.csv"
 
 Form = Any  # The content of predictor.json, or a part of it.
-Answers = Any  # A list of cells for each column of a submission but its ids.
+Answers = Any  # A list of labels or numbers for each column of a submission but its ids.
 
 _LARGEST_COPIED = (
     20_000_000  # Bytes. A larger file of the model is linked, and must not be written.
@@ -237,6 +237,7 @@ def _call(
 
 
 def _read_answers(form: Form, path: Path, rows: Rows | None, probes: list[list[str]]) -> Answers:
+    read: Any = str if form["takes"] == "labels" else float
     answers: Answers = [[] for _ in form["sample"]]
     expected, in_order = _ids(rows, probes), True
     with _reading(path) as (header, lines):
@@ -246,7 +247,7 @@ def _read_answers(form: Form, path: Path, rows: Rows | None, probes: list[list[s
             keys, *columns = zip(*map(itemgetter(*places), block))
             in_order = in_order and keys == tuple(islice(expected, len(block)))
             for cells, column in zip(answers, columns):
-                cells += column
+                cells += map(read, column)
     if not in_order or next(expected, None) is not None:
         with _reading(path) as (_, lines):
             row_of = {line[places[0]]: row for row, line in enumerate(lines)}
@@ -255,7 +256,7 @@ def _read_answers(form: Form, path: Path, rows: Rows | None, probes: list[list[s
         answers = [[cells[row] for row in order] for cells in answers]
     if form["takes"] == "labels":
         return [_labels(cells, each["classes"]) for cells, each in zip(answers, form["targets"])]
-    if not all(map(math.isfinite, map(float, chain(*answers)))):
+    if not all(map(math.isfinite, chain(*answers))):
         raise ValueError("an answer is no finite number")
     return answers
 
@@ -339,7 +340,7 @@ def _change(form: Form, probes: Form, expected: list[list[str]], found: Answers)
     return changes[0] if len(changes) > probes["may_differ"] else None
 
 
-def _distance(form: Form, old: str, new: str) -> float:
+def _distance(form: Form, old: Any, new: Any) -> float:
     if form["takes"] == "labels":
         return float(old != new)
     if form["logarithmic"]:
@@ -428,7 +429,7 @@ def _blend_row(form: Form, target: Form, row: Iterable[Any], weights: list[float
         for (label,), weight in zip(row, weights):
             votes[label] += weight
         return [max(votes, key=lambda label: round(votes[label], 9))]
-    numbers = [list(map(float, cells)) for cells in row]
+    numbers = list(row)
     if form["calibrated"] and len(numbers[0]) > 1:
         numbers = [[value / sum(each) for value in each] for each in numbers]
     there, back = (math.log1p, math.expm1) if form["logarithmic"] else (float, float)
