@@ -8,24 +8,23 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
 from socratic.agents.run import Run
 from socratic.experiments.agreement import Agreement, at
+from socratic.experiments.delivery.standalone import kind_of
 from socratic.experiments.program import OutOfTime, Program, ProgramFailed, rows_to_score
 from socratic.experiments.stored_code import Recipe
 from socratic.run.errors import InputError
 from socratic.run.folder import write_whole
-from socratic.tasks.reading.numbers import is_missing, is_number
+from socratic.tasks.reading.numbers import is_number
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.scoring.submission import Guesses, columns_of
 from socratic.tasks.sealing.split import group_codes
 from socratic.tasks.sealing.stand_in import moments_of
-
-CellKind = Literal["gap", "whole", "decimal", "text"]
 
 _SHARE_OF_ERROR = 0.1  # A difference below this share of the model's error passes.
 _FEW_ROWS = 8
@@ -90,11 +89,11 @@ class Batch:
         return list(map(int, values[:, -1].argsort(kind="stable")))
 
     @cached_property
-    def cell_kinds(self) -> dict[int, list[CellKind]]:
+    def cell_kinds(self) -> dict[int, list[str]]:
         """For rows spread through the batch, by their place: the kind of each cell but the id."""
         step = len(self.rows) * len(self.rows.names) // _MOST_CELLS + 1
         places = range(0, len(self.rows), step)
-        return {place: list(map(_kind_of, self.rows.row(place)[1:])) for place in places}
+        return {place: list(map(kind_of, self.rows.row(place)[1:])) for place in places}
 
     def _spelt(self, guesses: Guesses) -> str:
         cells = [cell for (cell,) in columns_of(guesses, self.program.run.task).values()]
@@ -189,9 +188,3 @@ def _most_misreadable(batch: Batch) -> list[int]:
 
     most = max(kinds, key=weight)
     return [most] if weight(most) else []
-
-
-def _kind_of(cell: str) -> CellKind:
-    if cell.removeprefix("-").isdecimal():
-        return "whole"
-    return "decimal" if is_number(cell) else "gap" if is_missing(cell) else "text"

@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 from socratic.experiments.snapshots import ORIGINAL, Snapshot, Snapshots
 from socratic.experiments.sources import find_sources
 from socratic.run.folder import RunFolder, remove, write_whole
-from socratic.tools.sandbox.workspace import copy_tree
 
 MODEL = "model"  # The folder in which an experiment's command saves what `predict` loads.
 
@@ -76,11 +75,7 @@ def restore(folder: RunFolder, number: int, destination: Path, *, as_scored: boo
     """Fill a folder with an experiment's source files, or with its whole workspace."""
     snapshots = Snapshots(folder)
     name = scored_snapshot(number) if as_scored else code_snapshot(number)
-    if snapshots.has(name):
-        snapshots.restore(snapshots.load(name), destination)
-    else:  # Format 1 stored plain copies.
-        whole, code = folder.sealed_record(number) / "workspace", folder.record(number) / "code"
-        copy_tree(whole if as_scored and whole.exists() else code, destination)
+    snapshots.restore(snapshots.load(name), destination)
 
 
 def restore_launched(folder: RunFolder, number: int, attempt: int) -> None:

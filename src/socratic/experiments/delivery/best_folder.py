@@ -60,6 +60,7 @@ class BestFolder:
 
         left_out = self._copy_data([folder.data / name for name in side])
         form["side"] = {name: standalone.fingerprint(folder.data / name) for name in side}
+        ours.mkdir(exist_ok=True)
         if form["maps_ids"]:
             shutil.copyfile(folder.id_map, ours / "ids.json")
         known = [*form["columns"], *[form["key"]] * form["needs_ids"]]

@@ -34,9 +34,7 @@ TRAIN, TEST, SAMPLE, SUBMISSION = "train.csv", "test.csv", "sample_submission.cs
 Form = Any  # The content of predictor.json, or a part of it.
 Answers = Any  # A list of labels or numbers for each column of a submission but its ids.
 
-_LARGEST_COPIED = (
-    20_000_000  # Bytes. A larger file of the model is linked, and must not be written.
-)
+_LARGEST_COPIED = 20_000_000  # Bytes. A larger file of the model is linked.
 _BLOCK = 20_000  # Rows that are held at a time.
 
 
@@ -366,7 +364,7 @@ def _cause_in_rows(member: Form, rows: Rows) -> str:
 
 
 def kind_of(cell: str) -> str:
-    """One cell of a later kind in this list makes pandas read its column as another type."""
+    """One gap, decimal or text among whole numbers makes pandas read them as another type."""
     if cell.lstrip("-").isdecimal():
         return "whole"
     if cell.strip().lower() in ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"):
