@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from lab import APPROVED, WRITE, bash, call, propose, together, until
+from lab import APPROVED, WRITE, bash, call, propose, run_after, together, until
 
 from socratic import Settings, build_research_graph
 from socratic.agents.journal import read_marks
@@ -67,8 +67,7 @@ def serve(lab):
         last, tag = latest["content"], next(tags)
         work = bash(f"echo {tag} >> calls; sleep 0.03; echo worked")
         if "gate is open" in last:
-            command = f"echo {tag} >> starts; sleep 0.05; python model.py 3"
-            return call("run_experiment", command=command)
+            return run_after(f"echo {tag} >> starts; sleep 0.05")
         if "gate is still closed" in last:
             return together(
                 work,
@@ -96,9 +95,9 @@ def serve_tree(lab):
         if not mends and "gate is open" not in last:
             return together(WRITE, propose(f"Idea {tag}."))
         fails = not mends and "Budget left: 3 " in briefing
-        end = "exit 1" if fails else "python model.py 3"
-        note = f"echo {tag} >> {lab.root / 'starts'}$(test -e task.md || echo .reproduced)"
-        return call("run_experiment", command=f"{note}; sleep 0.{2 * (tag % 3) + 1}; {end}")
+        end = "exit 1" if fails else "true"
+        note = f"echo {tag} >> {lab.root / 'starts'}$(test -e task.md || echo .refitted)"
+        return run_after(f"{note}; sleep 0.{2 * (tag % 3) + 1}; {end}")
 
     lab.serve(scientist)
     return lab.settings(experiments=EXPERIMENTS, workers=2, drafts=2, sandbox="none").model_dump()

@@ -44,6 +44,11 @@ def run(slope=3):
     return call("run_experiment", command=f"python model.py {slope}")
 
 
+def run_after(command, slope=3):
+    """An experiment whose command runs in the workspace, once."""
+    return call("run_experiment", command=command, predict=f"python model.py {slope}")
+
+
 def bash(command):
     return call("bash", command=command)
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from crashing import command_of, wait_for_end_of
-from lab import WRITE, call, propose, together
+from lab import WRITE, call, propose, run_after, together
 from services import require
 
 from socratic import InputError
@@ -89,9 +89,9 @@ def test_a_search_outlives_the_loss_of_a_node(lab, cluster, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     command = (
         "cat ../../../run.json; echo gpu$CUDA_VISIBLE_DEVICES threads$OMP_NUM_THREADS; "
-        "until test -e experiments/go -o ! -e task.md; do sleep 0.1; done; python model.py 3"
+        "until test -e experiments/go -o ! -e task.md; do sleep 0.1; done"
     )
-    script = [together(WRITE, propose()), call("run_experiment", command=command)]
+    script = [together(WRITE, propose()), run_after(command)]
     settings = lab.serve(script * 2).settings(experiments=2, workers=2, ray=cluster.address)
     logs = [lab.folder.record(number) / "log.txt" for number in (1, 2)]
     with ThreadPoolExecutor() as pool:

@@ -5,7 +5,7 @@ import threading
 import time
 
 import pytest
-from lab import APPROVED, MODEL, WRITE, call, propose, run
+from lab import APPROVED, MODEL, WRITE, call, propose, run, run_after
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import StructuredTool
@@ -243,9 +243,9 @@ def test_in_a_chat_a_message_is_the_task_and_then_the_answer(lab):
 
 
 def test_a_resume_waits_for_a_cancelled_step_and_does_not_run_it_again(lab):
-    go = lab.folder.workspace / "go"  # The reproduction runs in another folder, and must find it.
-    command = f"echo once >> began; until test -e {go}; do sleep 0.05; done; python model.py 3"
-    lab.serve([WRITE, propose(), call("run_experiment", command=command)])
+    go = lab.folder.workspace / "go"  # The refit runs in another folder, and must find it.
+    command = f"echo once >> began; until test -e {go}; do sleep 0.05; done"
+    lab.serve([WRITE, propose(), run_after(command)])
     graph = build_research_graph(InMemorySaver())
 
     async def cancel_and_resume():

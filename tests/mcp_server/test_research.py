@@ -90,7 +90,8 @@ def test_a_long_call_sends_progress_and_points_to_wait(lab, monkeypatch):
         host.call("propose_experiment", **PLAN)
         hurried.setattr(server, "LONGEST_CALL", 0.2)
         hurried.setattr(server, "PROGRESS_EVERY", 0.02)
-        assert "call `wait`" in text(host.start("run_experiment", command=held(lab, COPY)).result())
+        began = host.start("run_experiment", command=held(lab, "true"), predict=COPY)
+        assert "call `wait`" in text(began.result())
         until((lab.folder.workspace / "began").exists)
         while not progress:  # On a busy machine, a call can end before its first progress.
             assert "Still running" in text(host.start("wait", note).result())
@@ -118,9 +119,10 @@ def test_calls_are_taken_one_at_a_time(lab):
 @pytest.mark.parametrize("tool", ["bash", "run_experiment"])
 def test_a_cancelled_call_stops_its_command_and_the_run_goes_on(lab, tool):
     marker = f"until [ -e {lab.root}/go ]"
+    more = {"predict": COPY} if tool == "run_experiment" else {}
     with serving(lab.serve()) as host:
         host.call("propose_experiment", **PLAN)
-        cancelled = host.start(tool, command=held(lab, COPY))
+        cancelled = host.start(tool, command=held(lab, COPY), **more)
         until((lab.folder.workspace / "began").exists)
         cancelled.cancel()
         both = host.call("bash", command="echo second")

@@ -23,7 +23,7 @@ def arguments(lab):
 
 def test_a_kill_or_a_hang_up_in_an_experiment_leaves_nothing_running_and_loses_nothing(lab):
     lab.serve()
-    began, go = lab.folder.workspace / "began", lab.folder.workspace / "go"
+    began, go = lab.folder.workspace / "began", lab.folder.workspace / "go.log"
 
     def processes_in_mid_experiment():
         until(began.exists)
@@ -31,9 +31,10 @@ def test_a_kill_or_a_hang_up_in_an_experiment_leaves_nothing_running_and_loses_n
         (server,) = [each for each in psutil.Process().children() if "mcp" in command_of(each)]
         return [server, *server.children(recursive=True)]
 
+    waits = "touch began; [ -e go.log -o ! -e task.md ] || sleep 600"
     with over_stdio(*arguments(lab)) as host:
         host.call("propose_experiment", **PLAN)
-        host.start("run_experiment", command=f"touch began; [ -e go ] || sleep 600; {COPY}")
+        host.start("run_experiment", command=waits, predict=COPY)
         processes = processes_in_mid_experiment()
         processes[0].kill()
     with over_stdio(*arguments(lab)) as host:

@@ -21,13 +21,15 @@ from socratic.report.terminal import Terminal
 from socratic.run.transcript import read_events
 
 # Agents' code can read `experiments/`, so a test lets an experiment end with a file there.
-# Its reproduction, which has no `task.md`, does not wait.
+# Its refit, which has no `task.md`, does not wait.
 WAIT = "echo began; until test -e experiments/{} -o ! -e task.md; do sleep 0.05; done; "
 
 
 def session(name, command):
     work = together(bash(f"ls *.mark; touch {name}.mark"), WRITE, propose(f"Idea {name}."))
-    return [work, call("run_experiment", command=command)]
+    last = re.search(r"python model\.py \S+$", command)
+    predict = {"predict": last[0]} if last else {}
+    return [work, call("run_experiment", command=command, **predict)]
 
 
 def in_turn(*replies):

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import crashing
 import pytest
-from lab import FINISH, WRITE, Lab, bash, call, propose, run, until
+from lab import FINISH, WRITE, Lab, bash, propose, run, run_after, until
 from services import require
 
 from socratic import InputError
@@ -72,8 +72,8 @@ def test_a_live_run_refuses_a_second_process_and_a_cut_command_is_reported(lab):
 
 def test_a_killed_experiment_runs_again_under_its_approval_and_its_time_counts(lab, capsys):
     began = lab.folder.workspace / "began.log"
-    command = f"test -e {began} || {{ touch began.log; sleep 600; }}; python model.py 3"
-    lab.serve([WRITE, propose(), call("run_experiment", command=command), FINISH])
+    command = f"test -e {began} || {{ touch began.log; sleep 600; }}"
+    lab.serve([WRITE, propose(), run_after(command), FINISH])
     process = crashing.start(crashing.by_runner, str(lab.table), lab.settings().model_dump())
     lab.callback(process.kill)
     until(lambda: began.exists() and read_marks(lab.folder.journal)["seconds"] > 1)

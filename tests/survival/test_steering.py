@@ -9,7 +9,19 @@ import threading
 
 import pandas as pd
 import pytest
-from lab import APPROVED, OK, WRITE, bash, call, propose, run, together, until, write_table
+from lab import (
+    APPROVED,
+    OK,
+    WRITE,
+    bash,
+    call,
+    propose,
+    run,
+    run_after,
+    together,
+    until,
+    write_table,
+)
 from langgraph.checkpoint.memory import InMemorySaver
 from report.scripts import Script
 
@@ -248,7 +260,7 @@ def test_a_fork_keeps_the_notes_and_its_own_exclusions(lab, tell):
 
 SLOW = "touch started; sleep 600"
 STOPPED_IN = {
-    "experiment": call("run_experiment", command=SLOW),
+    "experiment": run_after(SLOW),
     "tool": together(bash(SLOW), bash("touch later")),
     "request": {"content": "Late.", "delay": 600},
     "back-off": {"status": 429, "headers": {"Retry-After": "600"}},

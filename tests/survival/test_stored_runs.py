@@ -10,7 +10,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from lab import APPROVED, bash, call, propose, run
+from lab import APPROVED, bash, call, propose, run, run_after
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
@@ -22,10 +22,10 @@ STORED = Path(__file__).parents[1] / "data" / "run-format-1.tar.gz"
 STOPPED = STORED.with_name("stopped-runs-format-1.tar.xz")
 
 FIRST_SCORE = 6.488848808195315
-SECOND = call("run_experiment", command="echo 2 >> starts; python model.py 3")
+SECOND = run_after("echo 2 >> starts")
 THIRD = [
     propose("New plan."),
-    call("run_experiment", command="echo 3 >> starts; python model.py 4"),
+    run_after("echo 3 >> starts", 4),
 ]
 # By folder: its status, the person's answer, what the Scientist has yet to say, and how many
 # replies Socrates has yet to give.
@@ -74,7 +74,8 @@ def check_three_experiments(lab, name, result):
     assert result["experiments"][0]["validation"] == FIRST_SCORE
     assert all(each["holdout"] for each in result["experiments"])
     assert len(Path(name, "submission.csv").read_text().splitlines()) == 11
-    assert starts(name) == ["1", "2", "3"] and lab.server.malformed == []
+    # A lone command, as the one that was killed, now runs in a fresh folder.
+    assert starts(name) in (["1", "2", "3"], ["1", "3"]) and lab.server.malformed == []
     assert "could not be" not in str(result["warnings"])
 
 

@@ -22,9 +22,7 @@ from socratic.tasks.reading.table import Table
 from socratic.tasks.sealing.file_columns import FileIndex
 
 _TRIES = 4
-_FEWEST_OTHER_CELLS = (
-    5  # With fewer cells unlike the filler, a column has not been put to the test.
-)
+_FEWEST_OTHER_CELLS = 5  # With fewer cells unlike its filler, a column has not been tested.
 _ROWS_TO_BLAME = 20
 _MOST_SIDE_TRIALS = 10
 _MOST_ROWS_WITH_FILES = 50

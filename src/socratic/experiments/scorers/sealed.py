@@ -53,9 +53,11 @@ class SealedScorer(Scorer):
             return ran.outcome
 
     def predict(self, recipe: Recipe, outcome: Outcome) -> Outcome:
-        if not recipe["predict"]:
-            return outcome
         folder, number = self.run.folder, recipe["id"]
+        if not recipe["predict"]:
+            # A run of format 2 may have been killed after such a command ended in the workspace.
+            has_answered = folder.predict_seconds(number).exists()
+            return outcome if has_answered else self.run_experiment(recipe, lambda: None)
         stored_code.take_fitted(folder, stored_code.fitted_snapshot(number), folder.workspace)
         program = Program.scored(self.run, recipe, partial(self.time_limit, _LEAST_SECONDS))
         heading = f"[predict: {recipe['predict']}]\n"
