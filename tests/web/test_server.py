@@ -96,7 +96,7 @@ def test_downloads_are_the_deliverables_and_follow_no_link_out(site):
     assert archive.read("left_out.txt").endswith(b"best/file\nbest/folder\n")
     run.folder.patch.write_text("+ faster\n")
     assert site.get("/download/patch/run").status_code == 404
-    run.end(submission=True, patch=True)
+    run.end(submission=True, patch=True, gain={"experiment": 2})
     assert site.get("/download/patch/run").text == "+ faster\n"
     run.folder.submission.unlink()
     run.folder.submission.symlink_to(secret)

@@ -119,6 +119,7 @@ class Status:
             return ""
         done, scoring = latest_experiments(self._outcomes), self.start["scoring"]
         so_far = {"experiments": done, "usage": self._usage, "seconds": int(self._running_time())}
+        so_far["replay"] = self.start["replay"]
         used = budgets(so_far, self.start["settings"], self.turn)
         dialogue = self.start["graph"] == "dialogue"
         parts = [f"turn {used['turns']}" if dialogue else f"{used['experiments']} experiments"]
