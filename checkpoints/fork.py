@@ -14,6 +14,7 @@ from socratic.checkpoints.saver import open_saver
 from socratic.experiments import records, stored_code
 from socratic.experiments.outputs import fork_outputs
 from socratic.experiments.progress import retrying
+from socratic.experiments.revision import match_state
 from socratic.experiments.scorers import workspace_of
 from socratic.experiments.snapshots import GIT_FILES, ORIGINAL, Snapshots
 from socratic.experiments.workspace import Workspace
@@ -60,6 +61,7 @@ def copy_files(source: RunFolder, run: Run, state: Any) -> None:
     later = shutil.ignore_patterns("experiments", "refit*", "trial*", "measuring", "*.log")
     shutil.copytree(source.sealed, fork.sealed, symlinks=True, ignore=later)
     _copy_history(source, fork, state)
+    match_state(run, state)  # A later drop or split is undone.
     fork_outputs(source, fork)
 
     workspace = workspace_of(run)
@@ -83,10 +85,12 @@ def _copy_history(source: RunFolder, fork: RunFolder, state: Any) -> None:
         if int(output.stem) < state["transcript"]:
             shutil.copyfile(output, fork.tool_output / output.name)
     # Every note holds in a fork, however late it came, and so do its experiments' exclusions.
+    # A later drop does not, so that a fork can bring a column back.
     ids = [each["id"] for each in state["experiments"]]
     with appending(fork.inbox) as file:
-        for entry in read_events(source.inbox):
-            if entry["kind"] != "excluded" or entry["id"] in ids:
+        for place, entry in enumerate(read_events(source.inbox)):
+            came_before = place < state.get("inbox_seen", state.get("inbox", 0))
+            if came_before or entry["kind"] == "told" or entry.get("id") in ids:
                 append(file, entry)
 
 

@@ -14,9 +14,12 @@ Where things happen:
 - An experiment runs and is scored in `experiment` (see `experiments/search/` and `scorers/`).
 - Under `--search tree`, `experiment` only queues it, which ends the session. `collect` then starts
   a worker process that runs and scores it, and records the results as they come.
-- A note or an exclusion from the person is acted on in `steer`, before any further request.
-- A run ends in `wrap_up`, when the experiments or a budget are spent, or on a stop. It delivers
-  (see `experiments/delivery/`), and only then are there holdout scores.
+- The Scientist retracts an experiment, drops a column or splits the rows again in `tools`. What the
+  person sends is acted on in `steer`, before any further request. See `nodes/rulings.py` for both.
+- When the experiments or a budget are spent, `closing` gives the Scientist a last turn. Its report
+  takes the same path as a plan. Questions that stay open go to the user with the result.
+- Every run ends in `wrap_up`. It delivers (see `experiments/delivery/`), and only then are there
+  holdout scores.
 
 A resume enters at the Scientist, who says nothing while a call or a verdict is due.
 """
@@ -35,6 +38,7 @@ from socratic.experiments.progress import (
 )
 from socratic.graph.schemas import Output, ResearchChannels, ResearchInput
 from socratic.graph.step import Graph, add_nodes, compile_graph
+from socratic.nodes.closing import closing
 from socratic.nodes.collect import collect
 from socratic.nodes.control import control, is_controls_turn
 from socratic.nodes.experiment import experiment, may_run_experiment
@@ -78,6 +82,7 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
         collect=collect,  # Starts a tree search's workers, and records their results.
         steer=steer,  # Acts on what the person has sent.
         human=human,  # Answers a question, plays Socrates or settles a deadlock.
+        closing=closing,  # Gives the Scientist a last turn, and records its report's review.
         wrap_up=wrap_up,  # Delivers the best work, and reveals the holdout scores.
     )
     graph.add_edge(START, "start")
@@ -94,7 +99,7 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
             "run_experiment, gate open": "experiment",
             "other call": "tools",
             "session over": "collect",
-            "plan or answers": "socrates",
+            "plan, answers or report": "socrates",
             "the same, for the control": "control",
             "no call": "scientist",
         },
@@ -130,8 +135,11 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
             "a worker's result": "collect",
             "workers restarted": "scientist",
             "next session": "new_session",
-            "run over": "wrap_up",
+            "experiments over": "closing",
         },
+    )
+    graph.add_conditional_edges(
+        "closing", after_closing, {"last turn": "scientist", "run over": "wrap_up"}
     )
     graph.add_edge("wrap_up", END)
     return compile_graph(graph, checkpointer, "research")
@@ -153,7 +161,7 @@ def after_scientist(state: ResearchState) -> str:
         return "session over"
     if is_controls_turn(state):
         return "the same, for the control"
-    return "plan or answers" if under_review(state) else "no call"
+    return "plan, answers or report" if under_review(state) else "no call"
 
 
 def after_tools(state: ResearchState) -> str:
@@ -187,4 +195,8 @@ def after_collect(state: ResearchState) -> str:
         return "a worker's result"
     if not session_is_over(state):
         return "workers restarted"
-    return "run over" if reason_to_end(state) else "next session"
+    return "experiments over" if reason_to_end(state) else "next session"
+
+
+def after_closing(state: ResearchState) -> str:
+    return "run over" if state["stop"] else "last turn"

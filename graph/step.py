@@ -32,7 +32,7 @@ Builder = StateGraph[Any, Settings, Any, Any]
 
 # The kinds of event after which `report.html` is written again.
 _REPORTED_SOON = {"verdict", "experiment", "proofread"}
-_REPORTED_AT_ONCE = {"question", "end", "told", "excluded"}
+_REPORTED_AT_ONCE = {"question", "end", "told", "excluded", "dropped", "resplit"}
 
 
 def add_nodes(graph: Builder, options: GraphOptions, **nodes: Node) -> None:

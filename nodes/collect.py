@@ -13,7 +13,7 @@ def collect(state: ResearchState, context: Context) -> Update:
     if not state.get("running"):  # A linear search never has any.
         return {"collecting": False}
     workers = workers_of(context.run)
-    if state["stop"] != STOPPED:
+    if state["stop"] != STOPPED and not state.get("closing"):
         workers.launch(state, context.run, context.budget)
     if not session_is_over(state):  # A resume in mid-session only needed the workers started.
         return {"collecting": False}

@@ -21,6 +21,7 @@ def may_run_experiment(state: ResearchState) -> bool:
         [call["name"] for call in state["pending"][:1]] == ["run_experiment"]
         and gate.is_open(state["review"], state["settings"]["advisor"])
         and not session_is_over(state)
+        and not state.get("closing")
         and not must_steer(state)  # A note voids the approval.
     )
 

@@ -22,15 +22,23 @@ from socratic.tools.sandbox.machine import describe
 def new_session(state: ResearchState, context: Context) -> Update:
     if reason_to_end(state):  # A resume has lowered a budget.
         return {}
-    run, log, budget, scorer = context.run, context.log, context.budget, context.scorer
-    is_tree = run.settings.search == "tree"
-    number = state["session"] + 1
+    run = context.run
     stop_kernel(run.sandbox)
-    keep_outputs(run, log)
-    begin_session = tree.begin_session if is_tree else linear.begin_session
-    starting_point, update = begin_session(state, scorer, number)
-    log.add(Session(number, state["session_over"] or "the Scientist forgets", update.get("move")))
-    briefing = notice(_briefing(state, run, budget, number, starting_point)) | {"pinned": True}
+    keep_outputs(run, context.log)
+    begin_session = tree.begin_session if run.settings.search == "tree" else linear.begin_session
+    starting_point, update = begin_session(state, context.scorer, state["session"] + 1)
+    return brief_scientist(state, context, starting_point, update)
+
+
+def brief_scientist(
+    state: ResearchState, context: Context, starting_point: str, update: Update
+) -> Update:
+    """Begin a session in the workspace as it is. `update` is what its kind of search needs."""
+    run, number = context.run, state["session"] + 1
+    why = state["session_over"] or "the Scientist forgets"
+    context.log.add(Session(number, why, update.get("move")))
+    text = _briefing(state, run, context.budget, number, starting_point)
+    briefing = notice(text) | {"pinned": True}
     return update | {
         "session": number,
         "session_setup": session_setup(run),
@@ -66,6 +74,7 @@ def _briefing(
         machine=describe(run.sandbox, worker),
         settings=run.settings,
         session=number,
+        closing=bool(reason_to_end(state)),
         experiments=experiments_left(state),
         minutes=int(budget.seconds_left() / 60),
         tokens=budget.tokens,

@@ -30,6 +30,7 @@ def prepare_research(state: ResearchState, context: Context) -> Update:
     update = _cleared(state, run) | {
         "sessions_without_score": 0,
         "finish_refused": False,
+        "closing": None,
         "session_setup": "",  # So the session that ends here is not counted as one without a score.
     }
     if state.get("announced"):

@@ -35,10 +35,11 @@ def scientist(state: ResearchState, context: Context) -> Update:
         return {"session_over": why}
     if is_client and state.get("unread"):  # It reads only what is in the conversation.
         return {"conversation": state["unread"], "unread": []}
+    closing = bool(state.get("closing"))
     review, gated = state["review"], advisor_named(run.settings.advisor).reviews
     system = prompt("scientist", gated=gated, tree=run.settings.search == "tree", task=run.task)
     # Between experiments the files hold all that matters. Mid-plan, forgetting would lose work.
-    may_forget = review is None and bool(in_session(state))
+    may_forget = review is None and bool(in_session(state)) and not closing
     try:
         if is_client:
             reply = ask_client(state, models, inbox, system)
@@ -65,7 +66,7 @@ def scientist(state: ResearchState, context: Context) -> Update:
         return update | gate.answer(review, reply.text, context.reviewing) | {"strikes": 0}
     if reply.text:
         gate_open = gate.is_open(review, run.settings.advisor)
-        reply.entries.append(notice(prompt("no_call", gate_open=gate_open)))
+        reply.entries.append(notice(prompt("no_call", gate_open=gate_open, closing=closing)))
     return update | {"strikes": state["strikes"] + 1}
 
 

@@ -9,20 +9,29 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from socratic.agents.agent import REPLIES_BEFORE_HINT, TEXT_CALLS_HINT, lacks_calls
+from socratic.agents.budget import REASONS
 from socratic.experiments.delivery.deliver import deliver, withdraw
 from socratic.experiments.outputs import keep_outputs, log_outputs
-from socratic.experiments.progress import reason_to_end, with_exclusions
+from socratic.experiments.progress import reason_to_end
+from socratic.experiments.revision import match_state
 from socratic.experiments.search.workers import stop_workers
 from socratic.nodes.context import Context
+from socratic.nodes.rulings import apply_waiting
 from socratic.report.page import refresh_report
 from socratic.run.deadline import stoppable
 from socratic.run.events import End
 from socratic.run.prompts import prompt
-from socratic.run.result import STOPPED, read_result
-from socratic.run.state import Experiment, Update
+from socratic.run.result import STOPPED, closing_review, read_result
+from socratic.run.state import Update
+from socratic.run.transcript import read_events
 from socratic.tools.sandbox import process
 
 _SECONDS_TO_DELIVER = 5  # After `socratic stop`, a delivery's commands are cut short at this age.
+_NO_REVIEW = {
+    STOPPED: ", as the run was stopped",
+    "error": ", as the run ended on an error",
+    **dict.fromkeys(REASONS, ", as too little of the budget was left"),
+}
 
 
 def wrap_up(state: Any, context: Context, error: str | None = None) -> Update:
@@ -40,16 +49,17 @@ def wrap_up(state: Any, context: Context, error: str | None = None) -> Update:
     def must_stop() -> bool:
         return time.monotonic() > deadline and request.exists()
 
-    experiments, seen = state.get("experiments", []), None
-    with stoppable(must_stop):
-        # The person may exclude an experiment while the delivery is under way.
-        while (rulings := context.inbox.peek_rulings()) != seen:
-            if seen := rulings:
-                withdraw(run.folder)
-                refresh_report(run.folder, log.warn, always=True)
-                experiments = with_exclusions(experiments, rulings)
+    seen = None
+    # The person may exclude an experiment or drop a column while the delivery is under way.
+    while (rulings := context.inbox.peek_rulings()) != seen:
+        if seen := rulings:
+            withdraw(run.folder)
+            with stoppable(lambda: False):  # A stop must not keep a ruling from taking effect.
+                state = apply_waiting(state, context)
+            refresh_report(run.folder, log.warn, always=True)
+        with stoppable(must_stop):
             end = End(reason, state.get("answer"), error, delivery_began=log.next_id)
-            end = _deliver(context, experiments, end)
+            end = _deliver(state, context, end)
             # A delivery that was cut short makes a stopped run, which a resume takes up again.
             log.add(end._replace(reason=STOPPED) if must_stop() and not error else end)
             if any((end.holdouts or {}).values()):
@@ -60,8 +70,19 @@ def wrap_up(state: Any, context: Context, error: str | None = None) -> Update:
     return {"stop": reason, "result": result, "messages": [message]}
 
 
-def _deliver(context: Context, experiments: list[Experiment], end: End) -> End:
+def _deliver(state: Any, context: Context, end: End) -> End:
     run = context.run
     if not (run.folder.briefing / "task.md").exists():  # A dialogue, or a run that has not begun.
         return end
-    return deliver(run, context.log, context.budget, experiments, end)
+    match_state(run, state)  # A kill may have left a drop or a new split half made.
+    if run.settings.closing_review and run.best(state["experiments"]):
+        _warn_if_unreviewed(context, end.reason)
+    return deliver(run, context.log, context.budget, state["experiments"], end)
+
+
+def _warn_if_unreviewed(context: Context, reason: str) -> None:
+    events = read_events(context.run.folder.transcript)
+    if not (closed := closing_review(events)):
+        context.log.warn(f"There was no closing review{_NO_REVIEW.get(reason, '')}.")
+    elif any(each["kind"] in ("excluded", "dropped") for each in events[events.index(closed) :]):
+        context.log.warn("The closing review came before the last exclusion or drop.")

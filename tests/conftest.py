@@ -11,6 +11,8 @@ import pytest
 from lab import Lab
 
 SOURCE = Path(__file__).parents[1] / "src" / "socratic"
+# A script ends with its last experiment, unless its test asks for `closing_review=True`.
+NO_LAST_TURN = {"SOCRATIC_CLOSING_REVIEW": "false"}
 
 
 def pytest_configure(config):
@@ -18,6 +20,7 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The tables are small and every core has a worker, so more threads would only spin.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ.update(NO_LAST_TURN)
     if not hasattr(config, "workerinput"):
         # Where bytecode is not written, each process that a test starts would compile the source.
         for folder in (SOURCE, *filter(Path.is_symlink, SOURCE.iterdir())):
@@ -51,7 +54,7 @@ def tmp_path(tmp_path, request):
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
     """No test sees the developer's settings, keys or `.env`, or writes in the checkout."""
-    for name in os.environ:
+    for name in os.environ.keys() - NO_LAST_TURN:
         if name.startswith(
             ("SOCRATIC_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_", "WOLFRAM_")
         ):

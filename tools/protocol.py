@@ -1,5 +1,6 @@
 """The tools that act on the protocol. What each one does is a node's work."""
 
+from socratic.run.settings import Settings
 from socratic.tools.tool import Tool, schema
 
 _ASK = schema(
@@ -29,9 +30,30 @@ _RUN = schema(
 )
 _FINISH = schema(
     "finish",
-    "End the whole run early, when no further experiment is worth its cost. While budget "
-    "remains, the first call only tells you what is left.",
+    "Give your closing report in your last turn. Before then, it ends the experiments early, "
+    "when no further one is worth its cost: the first call only tells you what is left.",
     summary="What worked, what did not, and how sure you are.",
+)
+_RETRACT = schema(
+    "retract",
+    "Take back an experiment whose score would not hold in real use. It is never delivered.",
+    experiment="Its number.",
+    why="The reason. The advisor and the user read it.",
+)
+_DROP = schema(
+    "drop_columns",
+    "Remove columns from every table for the rest of the run, such as one that is not known when "
+    "the prediction is needed. No experiment that reads one of them is delivered.",
+    columns="Their names, with commas between.",
+    why="The reason. The advisor and the user read it.",
+)
+_SPLIT = schema(
+    "split_by",
+    "Seal the rows again, if the present split makes scores look better than they will be in use. "
+    "Once a run. No earlier score counts afterwards, and a new session begins.",
+    columns="With commas between. Rows that agree in these stay in one part. For a date, the "
+    "earliest rows train.",
+    why="The reason. The advisor and the user read it.",
 )
 _ANSWER = schema(
     "final_answer",
@@ -43,7 +65,20 @@ _ANSWER = schema(
     checks="The checks that were really run, and what they showed.",
 )
 
+
+def _without_tables(settings: Settings) -> str | None:
+    return "A codebase has no sealed table." if settings.edit else None
+
+
 ASK_HUMAN = Tool(_ASK, unavailable=lambda settings: "Unattended." if settings.unattended else None)
 PROPOSE_EXPERIMENT = Tool(_PROPOSE)
-SCIENTIST = [ASK_HUMAN, PROPOSE_EXPERIMENT, Tool(_RUN), Tool(_FINISH)]
+SCIENTIST = [
+    ASK_HUMAN,
+    PROPOSE_EXPERIMENT,
+    Tool(_RUN),
+    Tool(_RETRACT),
+    Tool(_DROP, unavailable=_without_tables),
+    Tool(_SPLIT, unavailable=_without_tables),
+    Tool(_FINISH),
+]
 ANALYST = [ASK_HUMAN, Tool(_ANSWER)]

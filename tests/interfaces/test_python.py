@@ -269,7 +269,8 @@ def test_the_gate_is_an_edge():
     assert ("socrates", "[APPROVED]", "scientist") in edges
     to_experiment = {edge for edge in edges if edge[2] == "experiment"}
     assert to_experiment == {("scientist", "run_experiment, gate open", "experiment")}
-    assert max(len(edges), len(build_dialogue_graph().get_graph().edges)) <= 25
+    assert {source for source, _, target in edges if target == "wrap_up"} == {"closing"}
+    assert ("control", None, "scientist") in edges
 
 
 def test_the_experiment_node_is_entered_only_after_an_approval(lab):

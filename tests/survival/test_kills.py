@@ -7,11 +7,12 @@ from importlib.util import find_spec
 
 import crashing
 import pytest
-from lab import FINISH, WRITE, Lab, bash, propose, run, run_after, until
+from lab import FINISH, WRITE, Lab, bash, call, propose, run, run_after, until
 from services import require
 
 from socratic import InputError
 from socratic.agents.journal import read_marks
+from socratic.api.steering import commands
 from socratic.cli import main
 from socratic.run.result import read_result
 
@@ -100,3 +101,24 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(lab, room):
     assert "is full" in printed
     assert lab.resume()["status"] == "finished"
     crashing.check(lab)
+
+
+@pytest.mark.parametrize("how", ["kill", "kill, then a note", "stop"])
+def test_an_experiment_that_was_cut_off_starts_again_from_its_files(lab, how):
+    (repo := lab.root / "repo").mkdir()
+    (repo / "lines").write_text("first\n")
+    append = "echo second >> lines; test -e ~/began || { touch ~/began; sleep 600; }"
+    experiment = call("run_experiment", command=append)
+    lab.serve([propose(), experiment, *[propose()] * (how != "stop"), experiment])
+    scoring = {"score_command": "wc -l < lines", "maximize": True, "target": None, "metric": None}
+    settings = lab.settings(edit="lines", **scoring).model_dump()
+    process = crashing.start(crashing.by_runner, str(repo), settings)
+    lab.callback(process.kill)
+    until((lab.folder.scratch / "home" / "began").exists)
+    if how == "stop":
+        commands.stop(lab.folder)
+    crashing.kill(process, signal.SIGKILL)
+    if "note" in how:
+        commands.tell(lab.folder, "Keep it short.")
+    assert lab.resume()["experiments"][0]["validation"] == 2
+    assert lab.folder.patch.read_text().count("+second") == 1

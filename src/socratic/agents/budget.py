@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 REASONS = ("hours", "tokens", "cost")
 _SECONDS_TO_CHECK = 20  # For the calls of `predict` that follow a refit.
+# What is held back for the closing review: this many calls of the present size, and these seconds.
+_CLOSING_CALLS, _CLOSING_SECONDS = 6, 600
 _LONGEST_GAP = 1.0  # Seconds between steps. After a longer gap the run was waiting or stopped.
 
 
@@ -25,6 +27,7 @@ class BudgetSpent(Exception):
 class Budget:
     def __init__(self, run: Run, state: Mapping[str, Any]) -> None:
         self._run, self._experiments = run, state.get("experiments", [])
+        self._is_closing = bool(state.get("closing"))
         self._began: float = time.monotonic() - state.get("seconds", 0.0)
         self.usage: dict[str, Usage] = dict(state.get("usage", {}))
         if 0 < (gap := time.time() - state.get("clock", 0)) < _LONGEST_GAP:
@@ -51,7 +54,7 @@ class Budget:
         self._began -= seconds
 
     def seconds_left(self, *, reserve: bool = True) -> float:
-        """What remains of `--hours`, less the time to refit or measure what is delivered."""
+        """What remains of `--hours`, less the time for the closing review and the delivery."""
         run, total = self._run, self._run.settings.hours * 3600
         best = run.best(self._experiments) if reserve else None
         if best and run.task.labelled:
@@ -61,6 +64,8 @@ class Budget:
             total -= min(2 * best["duration"] + _SECONDS_TO_CHECK + for_ensemble, total / 4)
         elif best:
             total -= min(run.task.closing_seconds, total / 4)
+        if best and self._holds_back:
+            total -= min(_CLOSING_SECONDS, run.settings.hours * 3600 / 10)
         return total - self.seconds
 
     def require(self, role: str, model: "BaseChatModel", characters: int) -> None:
@@ -71,14 +76,29 @@ class Budget:
         settings, tokens = self._run.settings, characters // 4
         if self.seconds_left() <= 0:
             raise BudgetSpent("hours")
-        if settings.max_tokens and self.tokens + tokens > settings.max_tokens:
+        if settings.max_tokens and not self._fits(tokens, self.tokens, settings.max_tokens):
             raise BudgetSpent("tokens")
         expected = prices.cost(model, tokens, 0)
         has_no_limit = expected is None and not settings.max_tokens
-        if has_no_limit and self._unpriced_tokens(role) + tokens > DEFAULT_UNPRICED_TOKENS:
+        if has_no_limit and not self._fits(
+            tokens, self._unpriced_tokens(role), DEFAULT_UNPRICED_TOKENS
+        ):
             raise BudgetSpent("tokens")
-        if self.cost + (expected or 0) >= (settings.max_cost or DEFAULT_MAX_COST):
+        if not self._fits(expected or 0, self.cost, settings.max_cost or DEFAULT_MAX_COST):
             raise BudgetSpent("cost")
+
+    @property
+    def _holds_back(self) -> bool:
+        """Whether a closing review is still to come, of something that could be delivered."""
+        is_due = self._run.settings.closing_review and not self._is_closing
+        return is_due and bool(self._run.best(self._experiments))
+
+    def _fits(self, call: float, spent: float, limit: float) -> bool:
+        """Whether a call stays within a limit of tokens or money, less what is held back."""
+        if self._holds_back:
+            usual = spent / max(sum(each["calls"] for each in self.usage.values()), 1)
+            limit -= min(_CLOSING_CALLS * max(call, usual), limit / 4)
+        return spent + call < limit
 
     def _unpriced_tokens(self, role: str) -> int:
         """The tokens of all roles without a price. `role` is one, even if it once had a price."""

@@ -1,4 +1,4 @@
-"""What the person sent to the run from outside: notes, exclusions and a request to stop.
+"""What the person sent to the run from outside: notes, exclusions, drops and a request to stop.
 
 The inbox file is only appended to, and the state holds how many of its entries have been taken. So
 a step that runs twice takes an entry twice, and only one of those tries is ever stored.
@@ -12,9 +12,8 @@ from socratic.run.events import Excluded, Told
 from socratic.run.folder import RunFolder
 from socratic.run.transcript import Event, read_events
 
-HOLDOUT_SHOWN = (
-    "An experiment was excluded after the holdout scores had been shown, so the holdout is no "
-    "longer a clean estimate."
+_AFTER_HOLDOUT = (
+    "{} after the holdout scores had been shown, so the holdout is no longer a clean estimate."
 )
 
 
@@ -37,11 +36,12 @@ class Inbox:
                 self._log.add(Told(entry["text"], number))
             elif entry["kind"] == "excluded":
                 self._log.add(Excluded(entry["id"], entry["why"], number))
-                if entry["holdout_shown"]:
-                    self._log.warn(HOLDOUT_SHOWN)
+            if entry.get("holdout_shown"):
+                what = "An experiment was excluded" if "id" in entry else "A column was dropped"
+                self._log.warn(_AFTER_HOLDOUT.format(what))
             self.seen = number
         return entries[self.taken :]
 
     def peek_rulings(self) -> list[Event]:
         """Those of them that change what may be delivered."""
-        return [entry for entry in self.peek() if entry["kind"] == "excluded"]
+        return [entry for entry in self.peek() if entry["kind"] != "told"]

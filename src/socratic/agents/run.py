@@ -60,6 +60,11 @@ class Run:
             confined=confines(self.settings),
         )
 
+    def set_task(self, task: Task) -> None:
+        """After a drop or a new split. The sandbox may then have other paths to hide."""
+        self.task = task
+        self.__dict__.pop("sandbox", None)
+
     def restore_links(self) -> None:
         restore_links(self.folder, bare=self.is_research and self.task.bare_workspace)
 

@@ -12,6 +12,7 @@ from socratic.agents.log import Watcher
 from socratic.agents.options import GraphOptions
 from socratic.agents.run import Run
 from socratic.nodes.context import Context
+from socratic.nodes.rulings import apply_waiting
 from socratic.nodes.wrap_up import wrap_up
 from socratic.report.page import write_report
 from socratic.run import transcript
@@ -30,8 +31,8 @@ def finish(folder: RunFolder, error: str | None = None, listener: Watcher | None
 
 def show_inbox(folder: RunFolder) -> None:
     """Record what was sent to a run that is not at work. An ended one may have to deliver again."""
-    with _reopened(folder) as (_, context):
-        context.inbox.peek()
+    with _reopened(folder) as (state, context):
+        apply_waiting(state, context)
     if last_ending(read_events(folder.transcript)) and not read_result(folder)["reason"]:
         finish(folder)
 
@@ -52,6 +53,10 @@ def _reopened(
                 {key: event[key] for key in Experiment.__annotations__ if key in event}
                 for event in latest_experiments(events)
             ],
+            "dropped": [name for e in events if e["kind"] == "dropped" for name in e["columns"]],
+            "split_by": next(
+                ([e["columns"], e["why"]] for e in events if e["kind"] == "resplit"), None
+            ),
             "inbox_seen": max((event.get("inbox", 0) for event in events), default=0),
             "seconds": events[-1]["seconds"] if events else 0.0,
             "usage": result["usage"],

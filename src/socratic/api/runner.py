@@ -23,11 +23,12 @@ from socratic.agents.log import Watcher
 from socratic.agents.mcp_client import NoClient
 from socratic.agents.options import Client, GraphOptions
 from socratic.agents.run import Run
-from socratic.api.finish import finish
+from socratic.api.finish import finish, show_inbox
 from socratic.api.steering import answers
 from socratic.checkpoints import fork as forks
 from socratic.checkpoints.saver import open_saver
 from socratic.checkpoints.upgrade import open_run
+from socratic.experiments.delivery.deliver import is_delivered
 from socratic.experiments.search.workers import stop_workers
 from socratic.graph.dialogue import dialogue_graph
 from socratic.graph.research import research_graph
@@ -49,7 +50,7 @@ from socratic.run.errors import InputError, RunError
 from socratic.run.folder import GraphName, RunFolder
 from socratic.run.keys import redact
 from socratic.run.locks import hold, is_live
-from socratic.run.result import STOPPED, Result, read_result
+from socratic.run.result import STOPPED, Result, last_ending, read_result
 from socratic.run.settings import ROLES, Settings
 from socratic.run.state import Update
 from socratic.run.transcript import Event, is_cut_short, read_events
@@ -187,8 +188,11 @@ class _Driver:
         self._check_answer(answer, changes, follow_up, bool(state and not snapshot.tasks))
         if ended and not follow_up and not self._has_more_to_do(result, state, changes):
             undelivered = result["best"] and not (result["rerun"] or result["patch"])
-            if undelivered or not result["reason"]:  # A delivery failed, or was killed.
+            end = last_ending(read_events(self.folder.transcript))
+            if undelivered or not (result["reason"] and is_delivered(self.folder, end)):
                 finish(self.folder)
+            elif len(read_events(self.folder.inbox)) > state.get("inbox", 0):
+                show_inbox(self.folder)  # A `drop` may have been killed before it took effect.
             return read_result(self.folder, live=False)
 
         self._change_settings(changes)

@@ -191,6 +191,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "fork": _fork,
     "tell": steering.tell,
     "exclude": steering.exclude,
+    "drop": steering.drop,
     "stop": steering.stop,
     "predict": _predict,
     "score": _score,

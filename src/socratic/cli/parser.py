@@ -62,13 +62,16 @@ def build_parser() -> argparse.ArgumentParser:
 
     tell = add("tell", "Give a run's agents a standing note.", views=False)
     exclude = add("exclude", "Rule out an experiment, so that it is not delivered.", views=False)
+    drop = add("drop", "Drop columns, and rule out the experiments that read them.", views=False)
     stop = add("stop", "End a run now, and deliver its best so far.", views=False)
-    for command in (tell, exclude, stop):
+    for command in (tell, exclude, drop, stop):
         command.add_argument("run", metavar="RUN")
         command.add_argument("--json", action="store_true", help="Print the result on stdout.")
     tell.add_argument("text", metavar="TEXT")
     exclude.add_argument("experiment", metavar="EXPERIMENT", type=int)
-    exclude.add_argument("--why", metavar="TEXT", default="", help="The agents are told this.")
+    drop.add_argument("columns", metavar="COLUMNS", help="Their names, with commas between.")
+    for command in (exclude, drop):
+        command.add_argument("--why", metavar="TEXT", default="", help="The agents are told this.")
 
     predict = add("predict", "Predict new rows with a run's model.", views=False)
     score = add("score", "Score a run's model on newly labelled rows.", views=False)

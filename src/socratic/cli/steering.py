@@ -37,6 +37,19 @@ def exclude(options: Namespace) -> int:
     return _reply(options, result, *lines)
 
 
+def drop(options: Namespace) -> int:
+    folder = RunFolder.open(options.run)
+    earlier = read_result(folder)
+    result = commands.drop(folder, options.columns, options.why)
+    if not (columns := [each["column"] for each in result["dropped"][len(earlier["dropped"]) :]]):
+        return _reply(options, result, "Noted. The run drops it before its agents' next request.")
+    lines = [f"Dropped {', '.join(columns)}."]
+    before = {each["id"] for each in earlier["experiments"] if each["excluded"]}
+    if lost := [e["id"] for e in result["experiments"] if e["excluded"] and e["id"] not in before]:
+        lines.append(f"That rules out experiment {', '.join(map(str, lost))}.")
+    return _reply(options, result, *lines, *_delivered(result, earlier["warnings"]))
+
+
 def stop(options: Namespace) -> int:
     folder = RunFolder.open(options.run)
     if (result := read_result(folder))["reason"]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from socratic.agents.memory import MemoryFile
 from socratic.agents.run import Run
-from socratic.experiments.snapshots import STARTING_POINT, Snapshots, differences
+from socratic.experiments.snapshots import ORIGINAL, STARTING_POINT, Snapshots, differences
 from socratic.experiments.stored_code import code_snapshot
 from socratic.run.diffs import least_crowded_first
 from socratic.run.keys import known_keys, redact
@@ -16,6 +16,7 @@ from socratic.tools.sandbox import kernel
 # With a longer diff at each review, Socrates's memory is condensed so often that less than 90% of
 # its prompts can be cached. The first code is shown only once, so it gets more room.
 _LONGEST_DIFF, _LONGEST_FIRST = 4_000, 12_000
+_LONGEST_PATCH = 40_000
 _MOST_FILES = 20
 
 
@@ -44,18 +45,23 @@ def since_review(run: Run, number: int, review: Review) -> str:
     return _diff(run, review.get("code", code_snapshot(number - 1)), code_snapshot(number))
 
 
-def _diff(run: Run, before: str, after: str) -> str:
+def whole_patch(run: Run, number: int) -> str:
+    """All of a codebase's edits up to an experiment."""
+    return _diff(run, ORIGINAL, code_snapshot(number), _LONGEST_PATCH, context=3)
+
+
+def _diff(run: Run, before: str, after: str, room: int = _LONGEST_DIFF, context: int = 1) -> str:
     snapshots, keys = Snapshots(run.folder), known_keys()
     old, new = snapshots.load(before), snapshots.load(after)
     either = old | new
     files = [Path(place) for place in differences(old, new) if either[place][0] == "file"]
     changed = [str(path) for path in least_crowded_first(files)]
-    by_file = snapshots.diffs(old, new, changed[:_MOST_FILES], context=1)
+    by_file = snapshots.diffs(old, new, changed[:_MOST_FILES], context=context)
     # Keys go before the cut, which could leave half of one.
     diffs = [redact(each, keys) for each in by_file.values() if each]
     if rest := changed[_MOST_FILES:]:
         diffs.append(redact(f"{len(rest):,} more files changed: {', '.join(rest)}", keys))
-    return "\n".join(_fit(diffs, _LONGEST_DIFF if old else _LONGEST_FIRST))
+    return "\n".join(_fit(diffs, room if old else _LONGEST_FIRST))
 
 
 def _fit(texts: list[str], room: int) -> list[str]:

@@ -14,11 +14,13 @@ from typing import Literal
 
 import numpy as np
 
+from socratic.agents.run import Run
 from socratic.experiments.agreement import at
 from socratic.experiments.program import OutOfTime, ProgramFailed, with_ids_from
-from socratic.experiments.row_check import Batch
+from socratic.experiments.row_check import Batch, check_scored
+from socratic.experiments.stored_code import recipe_of
 from socratic.run.folder import RunFolder, write_whole
-from socratic.run.state import Evidence
+from socratic.run.state import Evidence, Experiment
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array, gain, metric_of
 from socratic.tasks.scoring.sealed_rows import SealedRows
@@ -93,6 +95,17 @@ class TooManyCalls(ProgramFailed):
 def stored_evidence(folder: RunFolder, number: int) -> Evidence | None:
     path = folder.evidence(number)
     return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def evidence_of(run: Run, experiment: Experiment, seconds: Callable[[], float]) -> Evidence | None:
+    """It is measured now if it was not before. None if that fails, or would take too long."""
+    if (stored := stored_evidence(run.folder, experiment["id"])) or run.task.scoring != "sealed":
+        return stored
+    with suppress(ProgramFailed):
+        batch = Batch.scored(run, recipe_of(experiment), seconds)
+        if not batch.program.is_slow:
+            return measure_evidence(Copies(batch, uses_other_rows=check_scored(batch)))
+    return None
 
 
 def measure_evidence(copies: Copies) -> Evidence:

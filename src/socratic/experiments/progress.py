@@ -40,9 +40,15 @@ def mendable(state: ResearchState) -> list[Attempt]:
     return [each for each in state.get("to_mend", []) if each.get("advisor") == advisor]
 
 
+def excluding(experiments: list[Experiment], numbers: list[int], why: str) -> list[Experiment]:
+    return [each | {"excluded": why} if each["id"] in numbers else each for each in experiments]
+
+
 def with_exclusions(experiments: list[Experiment], inbox: list[Event]) -> list[Experiment]:
-    why = {entry["id"]: entry["why"] for entry in inbox if entry["kind"] == "excluded"}
-    return [e | {"excluded": why[e["id"]]} if e["id"] in why else e for e in experiments]
+    for entry in inbox:
+        if entry["kind"] == "excluded":
+            experiments = excluding(experiments, [entry["id"]], entry["why"])
+    return experiments
 
 
 def has_room_for_session(state: ResearchState) -> bool:
@@ -53,6 +59,8 @@ def has_room_for_session(state: ResearchState) -> bool:
 
 def session_is_over(state: ResearchState) -> bool:
     """Whether this session has ended, alone or with the whole run."""
+    if state.get("closing"):  # The last turn has no experiments to count.
+        return bool(state["stop"] or state["session_over"])
     full = len(in_session(state)) >= int(state["settings"]["experiments_per_session"])
     spent = (full or experiments_left(state) <= 0) and not retrying(state)
     return bool(state["stop"] or state["session_over"] or spent)
@@ -71,6 +79,8 @@ def reason_to_end(state: ResearchState) -> str | None:
     """Why no further session can begin. Ask it once every worker's result is in."""
     if state["stop"]:
         return state["stop"]
+    if closing := state.get("closing"):
+        return closing["reason"]
     if not has_room_for_session(state):  # Only for want of time is an attempt left unstarted.
         return "hours" if state.get("running") else "experiments"
     return "stalled" if sessions_without_score(state) >= _MOST_SESSIONS_WITHOUT_SCORE else None

@@ -246,6 +246,7 @@ def _next_step(state: ResearchState, mailbox: Mailbox) -> str:
     return prompt(
         "mcp/next",
         briefed=mailbox.briefed == state["session"],
+        closing=bool(state.get("closing")),
         questioned=stage(state) == "questioned",
         gate_open=gate.is_open(state["review"], state["settings"]["advisor"]),
     )

@@ -171,7 +171,37 @@ class Delivering(NamedTuple):
 class Excluded(NamedTuple):
     id: int  # Of the experiment.
     why: str
-    inbox: int
+    inbox: int = 0  # Its place in the inbox, if it is the person's.
+    by: str = "person"  # Or scientist.
+
+
+class Dropped(NamedTuple):
+    columns: list[str]
+    by: str  # person or scientist
+    why: str
+    before: float | None  # The best score until then.
+    excluded: list[int]  # The experiments that read one of the columns.
+
+
+class Resplit(NamedTuple):
+    """The rows were sealed again, which excludes every earlier experiment."""
+
+    columns: list[str]
+    why: str
+    split: dict[str, Any]
+
+
+class Closing(NamedTuple):
+    reason: str  # Why the experiments are over. The Scientist's last turn begins.
+
+
+class Report(NamedTuple):
+    text: str  # The Scientist's closing report. It is reviewed as a plan is.
+
+
+class Closed(NamedTuple):
+    outcome: str  # approved, doubts, or unreviewed under the control conditions
+    doubts: list[str]  # The questions that were left open.
 
 
 # Dialogue.

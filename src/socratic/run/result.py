@@ -12,6 +12,7 @@ from socratic.run.transcript import Event, is_cut_short, read_events
 Result = dict[str, Any]
 
 STOPPED = "stopped"  # The `reason` after `socratic stop`.
+EARLIER_SPLIT = "It was scored before the rows were split again."
 EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 3, "interrupted": 130}
 _EXPERIMENT_FIELDS = (
     *("id", "session", "approved", "rounds", "status", "validation", "validation_interval"),
@@ -30,7 +31,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
     start = _last(events, "start")
     latest = _last(events, "start", "end", "question", "reply")
     # After an exclusion, a run that had ended holds nothing until it has delivered again.
-    end = last_ending(events) if _last(events, "end", "excluded") is latest else {}
+    end = last_ending(events) if _last(events, "end", "excluded", "dropped") is latest else {}
     experiments = _experiments(events, end.get("holdouts") or {})
     best = best_of(experiments, start.get("scoring"), start.get("maximize"))
     if end.get("patch") is False:  # The last measurement of a codebase has the last word.
@@ -50,7 +51,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
             "The transcript ends in mid-line, so the run's last events may be missing here. "
             "A resume restores its scores from the checkpoint."
         )
-    proposal = _last(events, "proposal", "problem")
+    proposal, closed = _last(events, "proposal", "problem"), closing_review(events)
     answered = "answer" in proposal and end.get("reason") == "answer"
     return {
         "status": status,
@@ -60,7 +61,9 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "graph": start.get("graph") or folder.read_manifest()["graph"],
         **{key: start.get(key) for key in ("metric", "maximize", "scoring", "sandbox")},
         "split": next((each["split"] for each in reversed(events) if each.get("split")), None),
-        "dropped": start.get("withheld") or [],
+        "dropped": [*(start.get("withheld") or []), *_dropped(events, best, start.get("scoring"))],
+        "closing_review": closed.get("outcome"),
+        "doubts": closed.get("doubts", []),
         "replay": any(event.get("replay") for event in events),
         "best": best and best["id"],
         "experiments": sorted(experiments, key=lambda each: each["id"]),
@@ -91,6 +94,32 @@ def kept_files(events: list[Event]) -> list[str]:
     """The copies of what agents saved under `outputs/`, relative to the run folder."""
     paths = (path for event in events if event["kind"] == "files" for path in event["paths"])
     return list(dict.fromkeys(paths))
+
+
+def closing_review(events: list[Event]) -> Event:
+    """The `closed` event, unless an experiment or another last turn has come since."""
+    latest = _last(events, "closed", "closing", "experiment")
+    return latest if latest.get("kind") == "closed" else {}
+
+
+def _dropped(events: list[Event], best: Any, scoring: str | None) -> list[dict[str, Any]]:
+    after = best[deciding_score(scoring)] if best else None
+    return [
+        {"column": column, **{key: event[key] for key in ("by", "why", "before")}, "after": after}
+        for event in events
+        if event["kind"] == "dropped"
+        for column in event["columns"]
+    ]
+
+
+def reads_dropped(columns: list[str], why: str) -> str:
+    """Why a drop excludes an experiment."""
+    return f"It reads {' or '.join(columns)}, which was dropped: {why}"
+
+
+def counts(experiment: Mapping[str, Any]) -> bool:
+    """Whether it has a score, and has not been excluded."""
+    return experiment["status"] == "scored" and not experiment.get("excluded")
 
 
 def _alone(best: dict[str, Any]) -> dict[str, Any]:
@@ -138,9 +167,7 @@ def _ends_in_mid_line(transcript: Path) -> bool:
 
 def best_of(experiments: list[Any], scoring: str | None, maximize: bool | None) -> Any:
     """The best scored experiment not excluded, the earliest among equals. No holdout has a say."""
-    scored = [
-        each for each in experiments if each["status"] == "scored" and not each.get("excluded")
-    ]
+    scored = list(filter(counts, experiments))
     if any("edit" in each for each in scored):
         return _best_edit(experiments)
     key = deciding_score(scoring)
@@ -224,9 +251,16 @@ def latest_experiments(events: list[Event]) -> list[Event]:
         if event["kind"] == "experiment":
             latest.pop(event["id"], None)
             latest[event["id"]] = event
+        elif event["kind"] == "resplit":
+            for number, each in latest.items():
+                latest[number] = {"excluded": EARLIER_SPLIT} | each | {"earlier_split": True}
     for event in events:
         if event["kind"] == "excluded" and event["id"] in latest:
             latest[event["id"]] = latest[event["id"]] | {"excluded": event["why"]}
+        elif event["kind"] == "dropped":
+            why = reads_dropped(event["columns"], event["why"])
+            for number in latest.keys() & event["excluded"]:
+                latest[number] = latest[number] | {"excluded": why}
         elif event["kind"] == "end":
             checked = event.get("reproduced") or {}
             for number in latest.keys() & map(int, checked):

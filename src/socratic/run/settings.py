@@ -131,6 +131,9 @@ class Settings(BaseModel):
         "protocol", 3, "Experiments before the Scientist forgets.", ge=1
     )
 
+    closing_review: bool = _research_setting(
+        "protocol", True, "Whether the Scientist gets a last turn, and its report a review."
+    )
     ensemble: bool = _research_setting(
         "protocol", True, "Whether a blend of experiments is delivered where it beats the best."
     )

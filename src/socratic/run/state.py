@@ -75,7 +75,8 @@ class Experiment(TypedDict):
     evidence: NotRequired[Evidence]
     edit: NotRequired[Edit]  # In a codebase, once it is scored.
     parents: NotRequired[list[int]]  # Its workspace started from the first. Format 1 lacks this.
-    excluded: NotRequired[str]  # The person's reason.
+    excluded: NotRequired[str]  # Why it may not be delivered.
+    earlier_split: NotRequired[bool]  # Its predictions are for rows that are no longer sealed.
 
 
 class Entry(TypedDict):
@@ -119,6 +120,17 @@ class Review(TypedDict):
     attempts: int
     sections: list[str]  # All that was said, as the sections of the experiment's review.md.
     code: NotRequired[str]  # The snapshot of the code as Socrates last saw it.
+    closing: NotRequired[bool]  # It is the closing review, of a report and not of a plan.
+
+
+class Closing(TypedDict):
+    """The Scientist's last turn and its review, while they go on."""
+
+    reason: str  # Why the experiments are over.
+    # As they were when it began, so that a resume can tell if the paused review still holds:
+    paused: Review | None
+    session: int
+    notes: int
 
 
 class Attempt(TypedDict):
@@ -195,6 +207,10 @@ class _Research(TypedDict, total=False):
     idle_turns: int
     sessions_without_score: int
     finish_refused: bool
+    dropped: list[str]  # The columns that were dropped during the run.
+    split_by: list[Any]  # The columns by which the rows were split again, and why.
+    closing: Closing | None
+    reviewed: list[int] | None  # How far the run had come at its last whole closing review.
     # Only a tree search has these. Its `experiments` are in the order in which they ended.
     move: Move | None
     running: list[Attempt]  # Given to workers, and not yet recorded.

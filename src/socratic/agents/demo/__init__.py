@@ -19,7 +19,7 @@ _BUDGET = {"experiments": 3, "experiments_per_session": 2}
 # The stored replies fit only one sequence of events, which any of these settings would change.
 _REPLAYED = (
     *("advisor", "proofreader", "rounds", "scoring", "score_command", "tool_calls", "seed"),
-    *("group", "time", "goal", "turns", *_TASK, *_BUDGET),
+    *("group", "time", "goal", "turns", "closing_review", *_TASK, *_BUDGET),
 )
 _DESCRIPTION = """\
 Predict how far each patient's diabetes has progressed one year on (`progression`) from ten

@@ -109,7 +109,7 @@ class Control(Advisor):
         assert state["review"]
         schedule = state["schedule"] or [_USUAL_REVIEW[-context.settings.rounds :]]
         done = len(state["experiments"])
-        lengths = schedule[done % len(schedule)]
+        lengths = schedule[-1 if state["review"].get("closing") else done % len(schedule)]
         number = min(state["review"]["rounds"], len(lengths) - 1)
         text, last = _encouragement(lengths[number], done + number), number == len(lengths) - 1
         return Verdict("opened" if last else "encouraged", text, rounds=len(lengths))
@@ -134,7 +134,7 @@ def advisor_named(name: str) -> Advisor:
 
 
 def matched_schedule(settings: Settings) -> list[list[int]]:
-    """For each experiment of the `--match` run, the length of every verdict that led to it."""
+    """The length of each verdict in the `--match` run, by experiment and then for its closing."""
     if not settings.match:
         return []
     if settings.advisor != "baseline-pi":
@@ -143,7 +143,7 @@ def matched_schedule(settings: Settings) -> list[list[int]]:
     for event in read_events(RunFolder.open(settings.match).transcript):
         if event["kind"] == "verdict":
             schedule[-1].append(len(event["text"]))
-        elif event["kind"] == "experiment" and schedule[-1]:
+        elif event["kind"] in ("experiment", "closing") and schedule[-1]:
             schedule.append([])
     return [lengths for lengths in schedule if lengths]
 

@@ -15,6 +15,7 @@ from socratic.run.state import Entry, Plan, ResearchState, Review, Update
 
 ATTEMPTS = 3  # An experiment and its two retries.
 NO_PLAN: Plan = {"hypothesis": "", "methodology": "", "expected_outcome": ""}
+REPORT_REVIEWED = "its closing report was reviewed"  # Why the last turn is over.
 _LONGEST_TOOL_OUTPUT = 500
 
 
@@ -56,6 +57,15 @@ def propose(review: Review | None, report: dict[str, str], context: ReviewContex
     return _submit(review, entry, context)
 
 
+def report(review: Review | None, text: str, context: ReviewContext) -> Update:
+    """Take the closing report. A second one answers the questions on the first."""
+    context.record(events.Report(text))
+    review = review or unreviewed(NO_PLAN) | {"closing": True}
+    if not advisor_named(context.settings.advisor).reviews:
+        return {"review": review, "session_over": REPORT_REVIEWED}
+    return _submit(review, {"speaker": "scientist", "text": f"**Closing report.** {text}"}, context)
+
+
 def answer(review: Review, text: str, context: ReviewContext) -> Update:
     """Take the Scientist's plain answer to the last questions."""
     context.record(events.Answers(text))
@@ -86,6 +96,8 @@ def take_verdict(state: ResearchState, verdict: Verdict, context: ReviewContext)
         told = [said, _answer_please(review, verdict.rounds, context)]
         return update | {"review": review | {"stage": "questioned"}, "conversation": told}
     review |= {"stage": "open", "approved": verdict.outcome == "approved"}
+    if review.get("closing"):
+        return update | {"review": review, "conversation": [said], "session_over": REPORT_REVIEWED}
     return update | {"review": review, "conversation": [said, notice(prompt("gate_open"))]}
 
 
@@ -104,6 +116,9 @@ def question(state: ResearchState, questions: list[str], context: ReviewContext)
     if review["rounds"] < settings.rounds:
         told.append(_answer_please(review, settings.rounds, context))
         return {"review": review | {"stage": "questioned"}, "conversation": told}
+    if review.get("closing"):  # Open questions do not block a delivery. They go with it.
+        review["stage"] = "questioned"
+        return {"review": review, "conversation": told, "session_over": REPORT_REVIEWED}
     if settings.on_deadlock == "ask" and not settings.unattended:
         asking = prompt("deadlock", review=review, again=False)
         return {
@@ -168,7 +183,7 @@ def _submit(review: Review, entry: Entry, context: ReviewContext) -> Update:
     cue = prompt("round", review=review, settings=context.settings, any_plan=context.any_plan)
     sections = [*review["sections"], f"## Scientist\n\n{entry['text']}"]
     review = {**review, "stage": "due", "rewritten": False, "sections": sections}
-    shown = [context.code()] if context.code else []
+    shown = [context.code()] if context.code and not review.get("closing") else []
     if shown and "code" in shown[0]:
         review["code"] = shown[0]["code"]
     return {"review": review, "memory": [entry, *shown, notice(cue)]}
@@ -196,5 +211,4 @@ def _end_round(
 
 
 def _answer_please(review: Review, rounds: int, context: ReviewContext) -> Entry:
-    settings = context.settings
-    return notice(prompt("answer_please", round=review["rounds"], rounds=rounds, settings=settings))
+    return notice(prompt("answer_please", review=review, rounds=rounds, settings=context.settings))

@@ -1,4 +1,4 @@
-"""`tell`, `exclude` and `stop`. Each needs only the run's folder, and no model or key."""
+"""`tell`, `exclude`, `drop` and `stop`. Each needs only the run's folder, and no model or key."""
 
 import time
 
@@ -42,6 +42,25 @@ def exclude(folder: RunFolder, number: int, why: str = "") -> Result:
     if not any(each.get("id") == number for each in read_events(folder.inbox)):
         _withdraw(folder)  # First, so that no kill leaves an excluded model as the submission.
         _send(folder, {"kind": "excluded", **entry})
+    return _show_sent(folder)
+
+
+def drop(folder: RunFolder, columns: str, why: str = "") -> Result:
+    """Take columns, named with commas between, from every table, and exclude what reads them."""
+    from socratic.tasks.sealing.revise import columns_to_drop
+
+    folder = open_run(folder.root)
+    if not (folder.briefing / "task.md").exists():
+        raise InputError("Only a research run that has begun has columns to drop.")
+    entry = {
+        "kind": "dropped",
+        "given": columns,
+        "columns": columns_to_drop(folder, columns),
+        "why": _checked(why) or NO_REASON,
+        "holdout_shown": folder.holdout_shown.exists(),
+    }
+    _withdraw(folder)
+    _send(folder, entry)
     return _show_sent(folder)
 
 

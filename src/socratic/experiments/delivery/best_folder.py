@@ -22,6 +22,7 @@ from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.sources import is_our_link
 from socratic.run.folder import FORMAT, remove, write_whole
 from socratic.run.prompts import prompt
+from socratic.run.result import read_result
 from socratic.run.state import Experiment
 from socratic.tasks.reading.table import Table, pack
 from socratic.tasks.schema import Schema
@@ -213,7 +214,8 @@ class BestFolder:
 
     def _write_card(self, name: str, **facts: Any) -> None:
         python = inspect_python(self.run.settings.python).version
-        facts = {"pins": "requirements.txt", "fault": None} | facts
+        result = read_result(self.run.folder)
+        facts = {"pins": "requirements.txt", "fault": None, "result": result} | facts
         write_whole(
             self.path / name, prompt("card", task=self.run.task, python=python, **facts) + "\n"
         )

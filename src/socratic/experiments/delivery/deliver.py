@@ -42,7 +42,7 @@ def deliver(
     if not best:
         withdraw(folder)
         return end
-    scored = [each["id"] for each in experiments if each["status"] == "scored"]
+    scored = [e["id"] for e in experiments if e["status"] == "scored" and "earlier_split" not in e]
     with stoppable(lambda: False):  # A stopped run has its holdout scores too.
         end = end._replace(holdouts={str(number): _holdout(run, number) for number in scored})
         if run.task.labelled and not run.settings.holdout_command:
@@ -149,8 +149,7 @@ def _holdout(run: Run, number: int) -> dict[str, Any]:
     """An experiment's holdout score, measured when a run first ends after it."""
     folder, path = run.folder, run.folder.holdout(number)
     if not path.exists() and run.task.labelled and not run.settings.holdout_command:
-        with suppress(scoring.InvalidSubmission):  # It was scored under an earlier split.
-            write_whole(path, json.dumps(_holdout_scores(folder, folder.measured(number))))
+        write_whole(path, json.dumps(_holdout_scores(folder, folder.measured(number))))
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 

@@ -25,6 +25,9 @@ from socratic.run.transcript import Event, read_events
 def predictor_folder(run: Run, say: Callable[[str], None]) -> Iterator[Path]:
     """An ended run gets its `best/` again. For any other, one is made that is thrown away."""
     folder, result = run.folder, read_result(run.folder)
+    dropped = {each["column"] for each in result["dropped"]}
+    if any(set(entry.get("columns", ())) - dropped for entry in read_events(folder.inbox)):
+        raise InputError(f"{folder.root} has yet to act on a drop. Wait for it, or resume it.")
     events: list[Any] = latest_experiments(read_events(folder.transcript))
     usable = [e for e in with_exclusions(events, read_events(folder.inbox)) if run.best([e])]
     if not usable:

@@ -7,6 +7,7 @@ from functools import partial
 
 from socratic.agents.journal import Journal
 from socratic.agents.review import gate
+from socratic.agents.run import Run
 from socratic.experiments import records, stored_code
 from socratic.experiments.outputs import copy_outputs
 from socratic.experiments.progress import (
@@ -19,7 +20,8 @@ from socratic.experiments.scorers import workspace_of
 from socratic.experiments.scorers.scorer import Scorer
 from socratic.experiments.search.attempt import Ending, record_result, rival_of
 from socratic.experiments.search.policy import next_move
-from socratic.experiments.search.workers import ending_of, workers_of
+from socratic.experiments.search.workers import ending_of, stop_workers, workers_of
+from socratic.experiments.snapshots import Snapshots
 from socratic.run.deadline import Stopped
 from socratic.run.events import Launch
 from socratic.run.folder import RunFolder, remove
@@ -118,6 +120,24 @@ def take_result(state: ResearchState, scorer: Scorer, attempt: Attempt) -> Updat
         to_mend = [*to_mend, attempt | {"review": unspent}]
     running = [each for each in state["running"] if each["id"] != attempt["id"]]
     return update | {"running": running, "to_mend": to_mend}
+
+
+def start_again(state: ResearchState, run: Run, *, from_source: bool = False) -> None:
+    """Discard what the workers have done, as the tables are about to change. They start again.
+
+    With `from_source` they get no cache, model or home of the Scientist's.
+    """
+    stop_workers(run.folder)
+    snapshots = Snapshots(run.folder)
+    for attempt in state.get("running", []):
+        number, theirs = attempt["id"], RunFolder(run.folder.root, attempt["id"])
+        remove(ending_of(run.folder, attempt))
+        remove(theirs.journal)
+        if from_source:
+            source = stored_code.without_model(snapshots.load(stored_code.code_snapshot(number)))
+            launched = stored_code.launched_snapshot(number, attempt["review"]["attempts"] + 1)
+            snapshots.save(launched, source)
+            remove(theirs.scratch)
 
 
 def _pack(scorer: Scorer, attempt: Attempt) -> None:
