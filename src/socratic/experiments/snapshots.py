@@ -136,12 +136,18 @@ class Snapshots:
     def _was_edited(self, name: str) -> bool:
         """Whether someone has written to a stored file through a record that shares it."""
         content = self._contents / name
-        return content.stat().st_nlink > 1 and not name.startswith(_hash(content))
+        return content.stat().st_nlink > 1 and name.rstrip("x") != name_of(content).rstrip("x")
 
 
-def name_of(path: Path) -> str:
+def name_of(path: os.PathLike[str]) -> str:
     """The name under which a file is stored: its hash, with an x if it is executable."""
-    return _hash(path) + ("x" if path.stat().st_mode & stat.S_IXUSR else "")
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        status = os.fstat(file.fileno())
+        # `hashlib.file_digest` takes longer to make its buffer than to hash a source file.
+        while chunk := file.read(min(status.st_size + 1, 1 << 20)):
+            digest.update(chunk)
+    return digest.hexdigest() + ("x" if status.st_mode & stat.S_IXUSR else "")
 
 
 def is_executable(name: str) -> bool:
@@ -160,11 +166,6 @@ def item_at(path: Path, name_file: Callable[[Path], str]) -> Item | None:
 
 def differences(old: Snapshot, new: Snapshot) -> list[str]:
     return sorted(place for place in old | new if old.get(place) != new.get(place))
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_only_mode(name: str) -> int:

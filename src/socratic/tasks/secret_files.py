@@ -1,5 +1,9 @@
 """Tell by its path whether a file is of a kind that holds keys or passwords."""
 
+import fnmatch
+import re
+from functools import lru_cache
+
 from pathspec import GitIgnoreSpec
 
 # Written as in a .gitignore file, so a pattern matches at any depth and `!` makes an exception.
@@ -42,4 +46,18 @@ _SECRETS = GitIgnoreSpec.from_lines(
 
 def holds_secrets(path: str) -> bool:
     """`path` is relative to a repository or a task folder, as in `deploy/prod/.env`."""
-    return _SECRETS.match_file(path.lower())
+    path = path.lower()
+    return any(map(_is_in_a_pattern, path.split("/"))) and _SECRETS.match_file(path)
+
+
+@lru_cache(maxsize=1024)
+def _is_in_a_pattern(name: str) -> bool:
+    """A quick first look, as a folder of data can hold a million files."""
+    return bool(_last_names().match(name))
+
+
+@lru_cache(maxsize=1)
+def _last_names() -> re.Pattern[str]:
+    patterns = (str(getattr(each, "pattern", "")) for each in _SECRETS.patterns if each.include)
+    names = (pattern.rstrip("/").rpartition("/")[2] for pattern in patterns)
+    return re.compile("|".join(map(fnmatch.translate, names)))

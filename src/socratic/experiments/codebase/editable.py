@@ -1,19 +1,23 @@
 """Which paths `--edit` covers. A wildcard or a folder never covers what does the measuring."""
 
+import fnmatch
 import os
+import re
 from collections.abc import Iterable
 
 from pathspec import GitIgnoreSpec
 
-_TESTS_AND_BENCHMARKS = GitIgnoreSpec.from_lines(
-    [
-        *("test/", "tests/", "__tests__/", "testdata/", "spec/", "specs/", "conftest.py"),
-        *("test.*", "tests.*", "test_*", "test-*", "*_test.*", "*_tests.*", "*-test.*", "*.test.*"),
-        *("*_unittest.*", "*.spec.*", "*_spec.rb", "*Test.*", "*Tests.*", "Test/", "Tests/"),
-        *("bench/", "benches/", "benchmark/", "benchmarks/", "bench.*", "benchmark.*"),
-        *("benchmarks.*", "bench_*", "benchmark_*", "*_bench.*", "*_benchmark.*", "*.bench.*"),
-    ]
+_FOLDERS = {
+    *("test", "tests", "Test", "Tests", "__tests__", "testdata", "spec", "specs"),
+    *("bench", "benches", "benchmark", "benchmarks"),
+}
+_FILES = (
+    *("conftest.py", "test.*", "tests.*", "test_*", "test-*", "*_test.*", "*_tests.*", "*-test.*"),
+    *("*.test.*", "*_unittest.*", "*.spec.*", "*_spec.rb", "*Test.*", "*Tests.*"),
+    *("bench.*", "bench_*", "*_bench.*", "*.bench.*"),
+    *("benchmark.*", "benchmarks.*", "benchmark_*", "*_benchmark.*"),
 )
+_FILE = re.compile("|".join(map(fnmatch.translate, _FILES)))
 
 
 def globs(patterns: list[str]) -> GitIgnoreSpec:
@@ -38,4 +42,6 @@ class Editable:
 
     def measures(self, place: str) -> bool:
         """Whether it is a test, a benchmark or a file that the user's commands name."""
-        return place in self._named_by_commands or _TESTS_AND_BENCHMARKS.match_file(place)
+        *folders, name = place.split("/")
+        by_name = not _FOLDERS.isdisjoint(folders) or bool(_FILE.match(name))
+        return by_name or place in self._named_by_commands

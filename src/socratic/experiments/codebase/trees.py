@@ -163,7 +163,7 @@ class Trees:
                     now[place] = "link", os.readlink(entry)  # noqa: PTH115
                 elif entry.is_file() and os.access(entry, os.R_OK):
                     counts = place in self.original or not self._why_not(place)
-                    now[place] = "file", name_of(Path(entry)) if counts else ""
+                    now[place] = "file", name_of(entry) if counts else ""
                 elif entry.is_dir() and entry.name.lower() not in (".git", "__pycache__"):
                     now[place] = "folder", ""
                     # Unlike `Path.exists`, this does not raise in a folder that an agent locked.
