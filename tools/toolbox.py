@@ -1,18 +1,26 @@
-"""Which tools each role has."""
+"""Which tools each role has, with the user's own."""
 
-from collections.abc import Iterable
+import asyncio
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
+from langchain_core.tools import BaseTool, tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.errors import GraphBubbleUp
+
+from socratic.run.deadline import within
 from socratic.run.errors import InputError
 from socratic.run.folder import GraphName
 from socratic.run.settings import Role, Settings
 from socratic.run.state import Call
 from socratic.tools import protocol
-from socratic.tools.tool import Schema, Tool
-from socratic.tools.user import user_tool
+from socratic.tools.sandbox.output import CUT, Capture
+from socratic.tools.tool import Schema, Tool, ToolContext
 
-_MODULES = ("commands", "files", "wolfram")  # Each lists its `TOOLS`, which every agent gets.
+_MODULES = ("code", "files", "wolfram")  # Each lists its `TOOLS`, which every agent gets.
 _COMMON = [tool for name in _MODULES for tool in import_module(f"socratic.tools.{name}").TOOLS]
 
 
@@ -41,3 +49,29 @@ class Toolbox:
             names = ", ".join(each["function"]["name"] for each in self.schemas(role, settings))
             raise ValueError(f"You have no tool called {call['name']!r}. Your tools are {names}.")
         return tool, tool.read_arguments(call["args"])
+
+
+def user_tool(given: BaseTool | Callable[..., Any]) -> Tool:
+    """A tool that the user passed to a graph. It runs in the harness, unconfined."""
+    own = given if isinstance(given, BaseTool) else tool(given)
+    return Tool(convert_to_openai_tool(own), partial(_run, own), checks_arguments=True)
+
+
+def _run(own: BaseTool, context: ToolContext, args: dict[str, Any]) -> str:
+    outcome = within(context.timeout, lambda: _invoke(own, args))
+    if isinstance(outcome, GraphBubbleUp):
+        raise outcome
+    if outcome is None:
+        return f"{own.name} timed out, and may still be running."
+    if isinstance(outcome, Exception):
+        outcome = f"{own.name} failed: {type(outcome).__name__}: {outcome}"
+    text, cut = Capture(context.log).of(outcome)
+    return f"{text}\n{CUT.format(log=context.log_from_workspace)}" if cut else text
+
+
+def _invoke(own: BaseTool, args: dict[str, Any]) -> str:
+    try:
+        result = own.invoke(args)
+    except NotImplementedError:  # It is asynchronous only, as MCP tools are.
+        result = asyncio.run(own.ainvoke(args))
+    return result if isinstance(result, str) else json.dumps(result, default=str)

@@ -4,10 +4,12 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from lab import call, propose
+from repositories import commit, improve, notes, write
 
 from socratic import InputError
 from socratic.experiments.launch import cluster
@@ -27,7 +29,7 @@ from socratic.tools.sandbox import machine
         },
     ],
 )
-@pytest.mark.skipif(not os.path.exists("/proc/self/cgroup"), reason="needs Linux")  # noqa: PTH110
+@pytest.mark.skipif(sys.platform != "linux", reason="needs control groups")
 def test_local_workers_share_what_the_container_allows(tmp_path, monkeypatch, limits):
     for name, text in limits.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -88,17 +90,18 @@ def test_off_the_cluster_the_clients_address_is_named(monkeypatch):
             cluster.check_address(address)
 
 
-def test_workers_run_the_users_command_one_at_a_time(lab, workers_in_threads, monkeypatch):
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs a folder that sandboxes share")
+def test_nothing_else_of_the_run_runs_during_a_measurement(lab, workers_in_threads, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    (task := lab.root / "task").mkdir()
-    (task / "description.md").write_text("Anything.")
-    both_began = "echo began; until grep -qs began experiments/00{}/log.txt; do sleep 0.05; done"
-    runs = [call("run_experiment", command=both_began.format(other)) for other in (2, 1)]
-    lab.serve([propose(), runs[0], propose(), runs[1]])
-    scoring = {"score_command": "sleep 0.5; date +%s.%N", "maximize": True}
-    result = lab.research(task, target=None, metric=None, experiments=2, workers=2, **scoring)
-    first, second = (each["validation"] for each in result["experiments"])
-    assert abs(first - second) >= 0.5
+    repo = commit(write(lab.root / "repo", {"n": "9\n"}))
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as shared:
+        port = f"{shared}/port"  # Like a port, only one command can have it.
+        watch = f"for i in $(seq 20); do test -e {port} && echo CLASH; sleep 0.05; done"
+        score = f"mkdir {port} && sleep 0.3 && rmdir {port} && echo $(<n)"
+        edits = ("echo 5 > n", "echo 3 > n", f"{watch}; echo 1 > n")
+        result = improve(lab, repo, *edits, score_command=score, workers=3)
+    assert [each["validation"] for each in result["experiments"]] == [5, 3, 1]
+    assert "CLASH" not in str(lab.outputs("bash")) and "side by side" not in notes(lab)
     assert "That is what an experiment has" in lab.prompts("scientist")[0]
 
 

@@ -104,8 +104,15 @@ def test_neither_a_path_to_read_nor_the_path_opens_what_is_hidden(sandbox, tmp_p
     assert sh(box, f"cat {put(tmp_path / 'other', 'open ')} {labels} 2> /dev/null") == "open "
 
 
-@pytest.mark.parametrize("network", [False, True])
-def test_rustup_and_cargo_lend_their_toolchains_crates_and_mirror(sandbox, home, on_path, network):
+def test_a_codebases_folder_on_the_path_leads_into_the_copy(sandbox, tmp_path, on_path):
+    on_path(program(tmp_path / "repo/bin/tool", "echo original"))
+    program(sandbox.workspace / "bin/tool", "echo edited")
+    box = replace(sandbox, original=tmp_path / "repo")
+    assert sh(box, "tool") == "edited\n"
+    assert_unreadable(box, tmp_path, "repo/lib/credentials.json")
+
+
+def test_rustup_and_cargo_lend_their_toolchains_crates_and_mirror(sandbox, home, on_path):
     program(home / ".cargo/bin/rustup", 'exec ~/.rustup/toolchains/stable/bin/"${0##*/}"')
     program(home / ".rustup/toolchains/stable/bin/cargo", "cat ~/.cargo/registry/src/*/*/lib.rs")
     put(home / ".cargo/registry/src/index/rand-1/lib.rs", "crate\n")
@@ -113,9 +120,11 @@ def test_rustup_and_cargo_lend_their_toolchains_crates_and_mirror(sandbox, home,
     put(home / ".cargo/config.toml", settings)
     link(home / ".cargo/bin/cargo", "rustup")
     on_path(home / ".cargo/bin/cargo")
-    box = replace(sandbox, network=network)
-    command = "cargo; cd ~/.cargo; mkdir registry/src/index/new-1; cat config.toml"
-    assert sh(box, command) == 'crate\n"source"."mirror"."registry" = "url"\n'
+    assert (
+        sh(sandbox, "cargo; cat ~/.cargo/*.toml") == 'crate\n"source"."mirror"."registry" = "url"\n'
+    )
+    box = replace(sandbox, network=True)
+    assert sh(box, "mkdir ~/.cargo/registry/src/index/downloaded-1; cargo") == "crate\n"
     assert_unreadable(box, home, ".cargo/credentials.toml", ".cargo/config.toml")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from socratic.tools.sandbox.policy import Sandbox
 from socratic.tools.tool import ToolContext
-from socratic.tools.user import user_tool
+from socratic.tools.toolbox import user_tool
 
 
 def echo(text: str) -> str:

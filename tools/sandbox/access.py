@@ -53,22 +53,28 @@ class Access:
         self._grants |= _system()
         self._above_hidden = {parent for path in self._hidden for parent in path.parents}
         self._projects = interpreter.projects
-        # On the PATH, a program that cannot be read would shadow one that can.
         self.programs = [
-            str(folder)
-            for folder in program_folders()
-            if not sandbox.enforced
-            or self.rights(real(folder))
-            or not _is_under(real(folder), self._hidden)
+            str(place) for folder in program_folders() if (place := self._on_path(sandbox, folder))
         ]
+
+    def _on_path(self, sandbox: Sandbox, folder: Path) -> Path | None:
+        """What stands on the sandbox's PATH for a folder on the user's."""
+        target = real(folder)
+        if sandbox.original and target.is_relative_to(sandbox.original):  # Or no edit would run.
+            return sandbox.workspace.absolute() / target.relative_to(sandbox.original)
+        # A program that cannot be read would shadow one that can.
+        unreadable = _is_under(target, self._hidden) and not self.rights(target)
+        return None if sandbox.enforced and unreadable else folder
 
     def _lend(self, sandbox: Sandbox) -> Lent:
         """What the home lends and the user names, without what is hidden or holds credentials."""
         home = lent_by_home(sandbox)
-        lent = Lent(set(home.readable), dict(home.links), home.files)
+        lent = Lent(set(home.readable), dict(home.links), home.files, home.outdated)
         for path in sandbox.user_paths:
             lent.add(path)
-        lent.readable = {path for path in lent.readable if not _is_under(path, self._hidden)}
+        # A codebase's own programs are run from its copy, and its withheld files stay so.
+        barred = self._hidden | {sandbox.original} if sandbox.original else self._hidden
+        lent.readable = {path for path in lent.readable if not _is_under(path, barred)}
         for scratch in sandbox.inherits:
             lent.add_downloads(real(scratch) / "home")
         if sandbox.user_paths:

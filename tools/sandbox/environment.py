@@ -160,23 +160,31 @@ def _make_installs(folder: Path, interpreter: Interpreter, inherited: list[Path]
 
 def _furnish(home: Path, lent: Lent) -> None:
     """Put what is lent into the private home. Agents write there, so no link is followed."""
+    for path in (home / place for place in lent.outdated):
+        with contextlib.suppress(OSError), open_folder(path.parent) as folder:
+            os.readlink(path.name, dir_fd=folder)  # It fails for all but a link.
+            os.unlink(path.name, dir_fd=folder)
     for place, text in lent.files.items():
         path = home / place
         with contextlib.suppress(OSError), open_folder(path.parent, create=True) as folder:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with os.fdopen(os.open(path.name, flags, 0o644, dir_fd=folder), "wb") as file:
                 file.write(text.encode())
+    by_folder: dict[str, dict[str, Path]] = {}
+    for place, target in lent.links.items():
+        parent, _, name = place.rpartition("/")
+        by_folder.setdefault(parent, {})[name] = target
     # Deepest first, so that `.cache` is a real folder by the time that the user's is lent too.
-    for place in sorted(lent.links, key=len, reverse=True):
-        _link(home / place, lent.links[place])
+    for parent in sorted(by_folder, key=len, reverse=True):
+        _link(home / parent, by_folder[parent])
 
 
-def _link(place: Path, target: Path) -> None:
-    """Where a folder already stands, link each of the target's entries into it."""
-    with contextlib.suppress(OSError):
-        if place.is_dir() and not place.is_symlink():
-            for entry in target.iterdir():
-                _link(place / entry.name, entry)
-        else:
-            with open_folder(place.parent, create=True) as folder:
-                os.symlink(target, place.name, dir_fd=folder)
+def _link(parent: Path, targets: dict[str, Path]) -> None:
+    """Make links in a folder. Where a folder already has the name, link the entries into that."""
+    with contextlib.suppress(OSError), open_folder(parent, create=True) as folder:
+        for name, target in targets.items():
+            try:
+                os.symlink(target, name, dir_fd=folder)
+            except FileExistsError:
+                if not (parent / name).is_symlink():
+                    _link(parent / name, {entry.name: entry for entry in target.glob("*")})

@@ -51,7 +51,9 @@ class _Store:
     program: str
     place: str  # Its usual place in a home.
     variables: dict[str, str]  # Each that moves it, and its place under that variable's folder.
-    parts: tuple[str, ...] = ()  # Each match gets its own link, so downloads can go beside it.
+    # Offline, each part is linked whole, up to its first `*`. With the network, each match gets a
+    # link of its own, so that downloads can go beside it.
+    parts: tuple[str, ...] = ()
     offline_parts: tuple[str, ...] = ()  # A download would have to write inside these.
 
 
@@ -74,6 +76,7 @@ class Lent:
     readable: set[Path] = field(default_factory=set)
     links: dict[str, Path] = field(default_factory=dict)  # By their place in the private home.
     files: dict[str, str] = field(default_factory=dict)  # Written there, by place.
+    outdated: list[str] = field(default_factory=list)  # Links from before the run had the network.
 
     @functools.cached_property
     def digest(self) -> int:
@@ -184,12 +187,16 @@ def _programs_in(folder: Path) -> list[Path]:
 
 def _lend_store(lent: Lent, store: _Store, network: bool) -> None:
     folder = _folder(store.place, store.variables)
-    for pattern in store.parts if network else store.parts + store.offline_parts:
+    for pattern in store.parts + store.offline_parts:
         whole = folder / pattern.partition("*")[0]
         if not os.access(whole, os.R_OK):
             continue
+        if network:
+            lent.outdated.append(str(store.place / whole.relative_to(folder)))
+            if pattern in store.offline_parts:
+                continue
         lent.readable.add(real(whole))
-        for path in folder.glob(pattern) if "*" in pattern else [whole]:
+        for path in folder.glob(pattern) if network else [whole]:
             lent.links[str(store.place / path.relative_to(folder))] = path
     if store.program == "cargo" and (settings := _cargo_settings(folder / "config.toml")):
         lent.files[".cargo/config.toml"] = settings

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
@@ -14,9 +15,11 @@ from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.run import events
 from socratic.run.deadline import Stopped, also_stoppable, raise_if_stopped
+from socratic.run.locks import turns, wait_for_turn
 from socratic.run.result import STOPPED
 from socratic.run.settings import Role
 from socratic.run.state import Call, Entry, State, Update
+from socratic.tools import code
 from socratic.tools.sandbox import kernel
 from socratic.tools.tool import Tool, ToolContext
 
@@ -119,10 +122,14 @@ def _run_tool(
 
     def work(tick: Tick) -> list[Any]:
         assert tool.function
-        timeout = min(run.settings.tool_timeout, budget.seconds_left())
         output = folder.tool_output / f"{state['transcript']}.txt"
         run.restore_links()
-        text = tool.function(ToolContext(run.sandbox, timeout, output, tick), args)
+        with ExitStack() as stack:
+            if tool in code.TOOLS and state.get("running") and run.task.measures_edits:
+                # The Scientist's own run of the benchmark would disturb a worker's measurement.
+                wait_for_turn(stack.enter_context(turns(folder)), alone=False, tick=tick)
+            timeout = min(run.settings.tool_timeout, budget.seconds_left())
+            text = tool.function(ToolContext(run.sandbox, timeout, output, tick), args)
         return [log.redact(text), is_python and kernel.has_kernel(run.sandbox)]
 
     cut_off = None if tool.repeatable else [_INTERRUPTED, False]

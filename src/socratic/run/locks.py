@@ -1,12 +1,14 @@
 """File locks. The kernel drops a lock when its holder dies, so none is ever stale."""
 
 import fcntl
+import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from socratic.run.deadline import CHECK_INTERVAL, raise_if_stopped
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder
 
@@ -31,6 +33,25 @@ def hold(path: Path, also_free: Path | None = None) -> Iterator[None]:
                 return
             time.sleep(0.02)
     raise InputError(f"Another process is running {path.parent}. Wait for it, or stop it.")
+
+
+@contextmanager
+def turns(folder: RunFolder) -> Iterator[BinaryIO]:
+    """The file by which those on this machine take turns. A turn lasts until it is closed."""
+    folder.workers.mkdir(exist_ok=True)
+    with (folder.workers / f"{socket.gethostname()}.lock").open("a+b") as file:
+        yield file
+
+
+def wait_for_turn(file: BinaryIO, *, alone: bool, tick: Callable[[], None] = lambda: None) -> None:
+    """Wait until no measurement runs, or with `alone` until nobody else has a turn at all."""
+    fcntl.flock(file, fcntl.LOCK_UN)
+    while True:
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        raise_if_stopped()
+        tick()
+        time.sleep(CHECK_INTERVAL)
 
 
 def is_live(folder: RunFolder) -> bool:

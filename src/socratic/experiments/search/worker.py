@@ -1,6 +1,5 @@
 """A worker's process: it runs and measures one attempt of a tree search, in its own workspace."""
 
-import fcntl
 import gc
 import io
 import socket
@@ -21,7 +20,7 @@ from socratic.experiments.search.workers import ending_of, has_ended
 from socratic.experiments.stored_code import restore_launched
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import remove
-from socratic.run.locks import lock
+from socratic.run.locks import lock, turns, wait_for_turn
 from socratic.run.result import latest_experiments
 from socratic.run.settings import Settings
 from socratic.run.state import Attempt
@@ -89,15 +88,10 @@ def _taking_turns(run: Run, request: Request) -> Iterator[Callable[[], None]]:
     if request["own_gpu"] or not run.settings.score_command:
         yield lambda: None
         return
-    with (run.folder.workers / f"{socket.gethostname()}.lock").open("a+b") as file:
+    with turns(run.folder) as file:
         if run.task.measures_edits:
-            fcntl.flock(file, fcntl.LOCK_SH)
-
-        def wait_to_measure() -> None:
-            fcntl.flock(file, fcntl.LOCK_UN)
-            fcntl.flock(file, fcntl.LOCK_EX)
-
-        yield wait_to_measure
+            wait_for_turn(file, alone=False)
+        yield lambda: wait_for_turn(file, alone=True)
 
 
 def _set_up(run: Run, attempt: Attempt) -> None:
