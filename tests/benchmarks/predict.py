@@ -82,7 +82,7 @@ def one_row(home: Path, rows: int, columns: int) -> bool:
         loaded = cost(python, "-c", FROM_PYTHON, run, new)[0]
         return [
             cost(python, run / "best/model.py", cwd=home)[0],
-            cost(python, run / "best/delivered/run.py", "predict", new, "--out", home / "a.csv")[0],
+            cost("sh", run / "best/predict.sh", new, "--out", home / "a.csv")[0],
             cost(python, "-m", "socratic", "predict", run, new, "--out", home / "a.csv")[0],
             cost(python, "-c", FROM_PYTHON + CALL, run, new)[0] - loaded,
         ]
