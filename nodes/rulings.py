@@ -157,6 +157,7 @@ def tell_agents(state: Any, context: Context, ruling: Ruling) -> tuple[list[Entr
 
     lost_edit = run.task.measures_edits and best != run.best(state["experiments"])
     if state.get("closing"):
+        update["answer"] = None  # Any report so far was of something else.
         if lost_edit:
             context.workspace.undo_edits(best)
     elif move := state.get("move"):

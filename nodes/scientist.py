@@ -62,6 +62,9 @@ def scientist(state: ResearchState, context: Context) -> Update:
         if questioned and reply.words:
             update["memory"] = [{"speaker": "scientist", "text": reply.words}]
         return update
+    if reply.text and questioned and closing and not state["answer"]:
+        report = gate.report(review, reply.text, context.reviewing)  # A ruling voided the first.
+        return update | report | {"strikes": 0, "answer": reply.text}
     if reply.text and review and questioned:
         return update | gate.answer(review, reply.text, context.reviewing) | {"strikes": 0}
     if reply.text:

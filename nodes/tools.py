@@ -50,12 +50,11 @@ def tools(state: ResearchState, context: Context) -> Update:
         "propose_experiment": propose,
         "run_experiment": refuse,
         "finish": lambda args: _finish(state, context, args["summary"]),
-        **scientists_tools(state, context),
     }
-    update = run_next_call(state, run, log, budget, actions)
+    update = run_next_call(state, run, log, budget, actions | scientists_tools(state, context))
     if state["pending"][0]["name"] not in actions and (results := update.get("conversation")):
         assert isinstance(results, list)
-        update |= gate.note_output(state["review"], results[0]["text"])
+        update |= gate.note_output(update.get("review", state["review"]), results[0]["text"])
     return update
 
 

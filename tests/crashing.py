@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from lab import APPROVED, WRITE, bash, call, propose, run_after, together, until
+from lab import APPROVED, FINISH, WRITE, bash, call, propose, run_after, together, until
 
 from socratic import Settings, build_research_graph
 from socratic.agents.journal import read_marks
@@ -66,6 +66,10 @@ def serve(lab):
         latest = request["messages"][-1]
         last, tag = latest["content"], next(tags)
         work = bash(f"echo {tag} >> calls; sleep 0.03; echo worked")
+        if "Your last turn" in last or "has retracted" in last:
+            return FINISH
+        if "report is not approved" in last:
+            return together(work, call("retract", experiment="1", why="A fluke."))
         if "gate is open" in last:
             return run_after(f"echo {tag} >> starts; sleep 0.05")
         if "gate is still closed" in last:
@@ -82,7 +86,7 @@ def serve(lab):
         return "Why so?" if "round 1 of" in request["messages"][-1]["content"] else APPROVED
 
     lab.serve(scientist, socrates)
-    return lab.settings(**BUDGET).model_dump()
+    return lab.settings(**BUDGET, closing_review=True).model_dump()
 
 
 def serve_tree(lab):
@@ -233,9 +237,15 @@ def check(lab):
         for each in result["experiments"]
     ] == [(n, (n + 1) // 2, True, 2, "scored") for n in range(1, EXPERIMENTS + 1)]
     counts = {kind: len(lab.events(kind)) for kind in ("experiment", "verdict", "session", "end")}
-    assert counts == {"experiment": EXPERIMENTS, "verdict": 2 * EXPERIMENTS, "session": 2, "end": 1}
+    verdicts = 2 * (EXPERIMENTS + 1)  # The closing review has two rounds too.
+    assert counts == {"experiment": EXPERIMENTS, "verdict": verdicts, "session": 2, "end": 1}
+    assert (result["closing_review"], result["best"], len(lab.events("excluded"))) == (
+        "approved",
+        2,
+        1,
+    )
     assert len(lab.events("call")) == len(lab.events("output"))
-    assert result["usage"]["socrates"]["calls"] == 2 * EXPERIMENTS
+    assert result["usage"]["socrates"]["calls"] == verdicts
     memory = lab.prompts("socrates")[-1]
     assert [memory.count(plan["hypothesis"]) for plan in lab.events("plan")] == [
         1

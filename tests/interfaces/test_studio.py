@@ -17,7 +17,7 @@ import pytest
 from lab import WRITE, bash, call, propose, run, until
 from langgraph_sdk import get_sync_client
 
-from socratic.api.steering import commands
+from socratic.api import steering
 from socratic.cli.studio import CONFIG
 from socratic.run.folder import RunFolder
 
@@ -130,10 +130,10 @@ def check_a_research_run(client, lab):
     waiting = client.runs.wait(thread, "research", input=task, context=context)
     assert waiting["__interrupt__"][0]["value"] == "Go?"
     folder = RunFolder(Path(waiting["result"]["run"]))
-    commands.tell(folder, "A note.")
+    steering.tell(folder, "A note.")
     going = client.runs.create(thread, "research", command={"resume": "Go."})
     until((folder.workspace / "began").exists)
-    assert commands.stop(folder)["reason"] == "stopped"
+    assert steering.stop(folder)["reason"] == "stopped"
     client.runs.join(thread, going["run_id"])
     result = client.runs.wait(thread, "research", input={})["result"]
     assert [prompt.count("A note.") for prompt in lab.prompts("scientist")] == [0, 0, 1, 1, 1]

@@ -9,8 +9,7 @@ from mcp_host import PLAN, in_process, text, until
 from psutil import Process
 
 from socratic.agents import mcp_client
-from socratic.api import runner
-from socratic.api.steering import commands
+from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.mcp import server
 from socratic.mcp.research import Research
@@ -262,13 +261,13 @@ def test_the_person_steers_while_the_client_thinks_and_only_they_undo_a_stop(lab
             host.call("propose_experiment", **PLAN)
             host.call("run_experiment", command=COPY)
             host.call("propose_experiment", **PLAN)
-        commands.tell(lab.folder, "Use no trees.")
+        steering.tell(lab.folder, "Use no trees.")
         refused = host.call("run_experiment", command=COPY)
         assert all(words in refused for words in ("Use no trees.", "is void", "Refused"))
-        commands.exclude(lab.folder, 1, "It leaks.")
+        steering.exclude(lab.folder, 1, "It leaks.")
         until(lambda: "It leaks." in host.call("wait"))
         assert "Use no trees." in host.call("briefing")
-        assert commands.stop(lab.folder)["best"] == 2
+        assert steering.stop(lab.folder)["best"] == 2
         assert "socratic resume" in host.call("bash", command="touch late")
     with serving(lab, experiments=3) as host:
         assert "The run is over" in host.call("bash", command="touch late")
@@ -331,3 +330,24 @@ def test_arbitrary_calls_and_restarts_never_score_without_an_approval(lab, seed)
 
     lab.assert_gate_held(sum(approvals))
     assert read_result(lab.folder)["reason"] in ("experiments", "stalled")
+
+
+def test_the_client_retracts_in_its_last_turn_and_answers_the_closing_review(lab):
+    lab.serve(socrates=[APPROVED, APPROVED, WHY, APPROVED])
+    with serving(lab, experiments=2, closing_review=True, ensemble=False) as host:
+        assert {"drop_columns", "retract", "split_by"} <= set(host.tools())
+        host.call("briefing")
+        host.call("write_file", path="model.py", content=MODEL)
+        for slope in (3, 2):
+            host.call("propose_experiment", **PLAN)
+            last = host.call("run_experiment", command="true", predict=f"python model.py {slope}")
+        assert "Your last turn" in last and last.endswith("call `finish` with your report.")
+        assert "**Experiment 2**" in host.call("retract", experiment="1", why="A fluke.")
+        assert "`finish` with a changed report" in host.call("finish", summary="A line.")
+        assert "The run is over" in host.call("answer", text="It is linear.")
+    result = read_result(lab.folder)
+    assert (result["best"], result["closing_review"], result["answer"]) == (
+        2,
+        "approved",
+        "A line.",
+    )

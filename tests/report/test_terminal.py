@@ -9,7 +9,7 @@ import threading
 import pytest
 from report.scripts import Script, dialogue, research
 
-from socratic.api.steering import commands
+from socratic.api import steering
 from socratic.cli import main
 from socratic.report.page import write_report
 from socratic.report.terminal import Terminal
@@ -169,7 +169,7 @@ def test_stop_gives_the_holdout_of_what_is_delivered(tmp_path, monkeypatch, caps
     run = Script(tmp_path).start().experiment(1, 0.2).experiment(2, 0.3)
     blend = {"experiments": {"1": 0.5, "2": 0.5}, "validation": 0.18, "holdout": 0.25}
     ending = {"holdouts": {1: 0.21}, "delivered": blend | {"holdout_interval": None}}
-    monkeypatch.setattr(commands, "stop", lambda folder: run.end("stopped", **ending).result())
+    monkeypatch.setattr(steering, "stop", lambda folder: run.end("stopped", **ending).result())
     assert main(["stop", str(run.folder.root)]) == 0
     said = capsys.readouterr().out
     assert "Holdout: 0.2500" in said and "0.2100" not in said

@@ -3,7 +3,7 @@
 import pytest
 from lab import APPROVED, FINISH, bash, call, propose, together
 
-from socratic.api.steering import commands
+from socratic.api import steering
 
 QUESTION = "Does that hold on other inputs?"
 
@@ -23,7 +23,7 @@ def codebase(lab, **settings):
     (repo := lab.root / "repo").mkdir()
     (repo / "n").write_text("1\n")
     scoring = {"score_command": "cat n", "maximize": True, "target": None, "metric": None}
-    return lab.research(repo, edit="[nab]", closing_review=True, **scoring | settings)
+    return lab.research(repo, edit=["n", "*.txt"], closing_review=True, **scoring | settings)
 
 
 def test_questions_that_stay_open_go_with_the_delivery(lab):
@@ -44,7 +44,7 @@ def test_questions_that_stay_open_go_with_the_delivery(lab):
     lab.serve([*experiment(2), FINISH])
     result = lab.resume(experiments=2, base_url=lab.server.url)
     assert (result["best"], result["closing_review"], result["doubts"]) == (2, "approved", [])
-    assert "review came before" in str(commands.exclude(lab.folder, 2)["warnings"])
+    assert "review came before" in str(steering.exclude(lab.folder, 2)["warnings"])
 
 
 @pytest.mark.parametrize(("advisor", "verdicts"), [("none", 0), ("baseline-pi", 2)])
@@ -116,15 +116,16 @@ def test_in_a_tree_the_last_turn_is_in_the_best_experiments_files(lab, workers_i
 
 def test_for_a_codebase_it_is_of_the_whole_patch_and_an_edit_can_be_retracted(lab):
     def edit(name, score):
-        change = bash(f"echo EDIT_{name} > {name}; echo {score} > n")
+        change = bash(f"echo EDIT_{name} > {name}.txt; echo {score} > n")
         return [together(change, propose()), call("run_experiment", command="true")]
 
     retract = call("retract", experiment="2", why="It games the benchmark.")
-    script = [*edit("a", 2), *edit("b", 3), FINISH, retract, FINISH]
+    script = [*edit("a", 2), *edit("b", 3), FINISH, retract, "Only a is left."]
     lab.serve(script, [APPROVED, APPROVED, QUESTION, APPROVED])
     result = codebase(lab, experiments=2)
     shown = lab.prompts("socrates")[2].partition("closing review")[2]
     assert all(line in shown for line in ("+EDIT_a", "+EDIT_b", "-1\n+3"))
     patch = lab.folder.patch.read_text()
     assert result["best"] == 1 and "EDIT_a" in patch and "EDIT_b" not in patch
+    assert result["answer"] == "Only a is left." and "1 tool call" in lab.prompts("socrates")[-1]
     assert "drop_columns" not in str(lab.requests("scientist")[0]["tools"])

@@ -9,8 +9,7 @@ import pytest
 from lab import APPROVED, bash, call, propose
 from repositories import RUN, commit, contents, git, write
 
-from socratic.api import runner
-from socratic.api.steering import commands
+from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.experiments.codebase.workspace import CodebaseWorkspace
 from socratic.run.errors import InputError
@@ -122,7 +121,7 @@ def test_a_branch_keeps_gits_line_endings_and_can_be_fetched_again_after_a_resum
 def test_a_winner_from_another_line_can_be_fetched_beside_the_first(lab, repo):
     lab.serve([size(5), propose(), RUN, size(7), propose(), RUN])
     subprocess.run(research(lab, repo, check=None, repeats=1)["fetch"], shell=True, check=True)
-    commands.exclude(lab.folder, 1)
+    steering.exclude(lab.folder, 1)
     second = lab.resume(experiments=2)
     subprocess.run(second["fetch"], shell=True, check=True)
     assert git(repo, "show", f"{second['branch']}:model/size.py") == "SIZE = 7\n"

@@ -8,8 +8,7 @@ import pytest
 from lab import APPROVED, FINISH, bash, call, propose, together
 
 import socratic
-from socratic.api import runner
-from socratic.api.steering import commands
+from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.run.result import read_result
 
@@ -153,7 +152,7 @@ def test_a_kill_during_an_exclusion_leaves_nothing_of_the_excluded_model(lab, ta
     research(lab, task)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("socratic.nodes.wrap_up.deliver", die)
-        commands.exclude(lab.folder, 1)
+        steering.exclude(lab.folder, 1)
     assert not lab.folder.submission.exists() and not lab.folder.best.exists()
     assert read_result(lab.folder)["status"] == "interrupted"
     assert lab.resume()["delivered"]["experiments"] == {"2": 1} and lab.folder.submission.exists()

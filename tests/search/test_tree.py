@@ -14,8 +14,7 @@ import pytest
 from crashing import wait_for_end_of
 from lab import FINISH, WRITE, Lab, bash, call, propose, run, together
 
-from socratic.api import runner
-from socratic.api.steering import commands
+from socratic.api import runner, steering
 from socratic.report.status import Status
 from socratic.report.terminal import Terminal
 from socratic.run.transcript import read_events
@@ -199,8 +198,8 @@ def test_a_note_voids_retries_and_an_exclusion_ends_its_childs_session(lab, work
         in_turn(
             *session("a", "echo 1 > score.txt"),
             *session("b", WAIT.format("go") + "exit 1"),
-            lambda: commands.tell(lab.folder, "Use no loop."),
-            lambda: commands.exclude(lab.folder, 1),
+            lambda: steering.tell(lab.folder, "Use no loop."),
+            lambda: steering.exclude(lab.folder, 1),
             lambda: (lab.folder.experiments / "go").touch(),
             bash("true"),
             *session("c", "echo 2 > score.txt"),
@@ -226,7 +225,7 @@ def test_ctrl_c_and_stop_leave_nothing_running_and_lose_no_approval(lab, how, wo
             wait_for_start(lab, 1, 2)
             family = psutil.Process(process.pid).children(recursive=True)
             if how == "stop":
-                assert commands.stop(lab.folder)["reason"] == "stopped"
+                assert steering.stop(lab.folder)["reason"] == "stopped"
             else:
                 process.send_signal(signal.SIGINT)
             assert process.wait(60) == (1 if how == "stop" else 130)

@@ -12,7 +12,7 @@ from services import require
 
 from socratic import InputError
 from socratic.agents.journal import read_marks
-from socratic.api.steering import commands
+from socratic.api import steering
 from socratic.cli import main
 from socratic.run.result import read_result
 
@@ -90,6 +90,7 @@ def test_a_killed_experiment_runs_again_under_its_approval_and_its_time_counts(l
 def test_a_full_disk_is_a_clear_error_and_the_run_resumes(lab, room):
     crashing.serve(lab)
     flags = lab.flags(target="y", metric="rmse", **crashing.BUDGET)
+    flags.append("--closing-review")
     ours, theirs = multiprocessing.Pipe(duplex=False)
     with theirs:
         arguments = ["research", str(lab.table), *flags]
@@ -116,9 +117,9 @@ def test_an_experiment_that_was_cut_off_starts_again_from_its_files(lab, how):
     lab.callback(process.kill)
     until((lab.folder.scratch / "home" / "began").exists)
     if how == "stop":
-        commands.stop(lab.folder)
+        steering.stop(lab.folder)
     crashing.kill(process, signal.SIGKILL)
     if "note" in how:
-        commands.tell(lab.folder, "Keep it short.")
+        steering.tell(lab.folder, "Keep it short.")
     assert lab.resume()["experiments"][0]["validation"] == 2
     assert lab.folder.patch.read_text().count("+second") == 1

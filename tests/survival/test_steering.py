@@ -28,8 +28,7 @@ from report.scripts import Script
 import socratic
 from socratic import build_research_graph
 from socratic.agents.review.memory import PLAN, recall
-from socratic.api import runner
-from socratic.api.steering import commands
+from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.models.history import Viewer
 from socratic.run.errors import InputError
@@ -58,7 +57,7 @@ def during(action, reply):
 
 @pytest.fixture
 def tell(lab):
-    return lambda: commands.tell(lab.folder, NOTE)
+    return lambda: steering.tell(lab.folder, NOTE)
 
 
 @pytest.fixture
@@ -79,7 +78,7 @@ def command(lab, capsys):
 
 
 def stop_when(lab, condition):
-    thread = threading.Thread(target=lambda: (until(condition), commands.stop(lab.folder)))
+    thread = threading.Thread(target=lambda: (until(condition), steering.stop(lab.folder)))
     thread.start()
     lab.callback(thread.join)
     return thread
@@ -115,7 +114,7 @@ def test_a_note_is_taken_once_though_its_step_dies(lab, tell):
     lab.serve(replies(during(tell, WRITE), WRITE, propose(), run()))
     result = runner.start("research", str(lab.table), lab.settings(), runner.Audience(die))
     assert result["status"] == "interrupted"
-    commands.tell(lab.folder, "A second note.")
+    steering.tell(lab.folder, "A second note.")
     assert [event["text"] for event in lab.events("told")] == [NOTE, "A second note."]
     assert lab.resume()["status"] == "finished"
     assert [event["text"] for event in lab.events("told")] == [NOTE, "A second note."]
@@ -155,7 +154,7 @@ def test_all_three_in_a_dialogue_get_a_note_and_plato_judges_again(lab, tell):
 
 def test_an_exclusion_reaches_a_live_run(lab):
     def exclude():
-        commands.exclude(lab.folder, 1, "It leaks.")
+        steering.exclude(lab.folder, 1, "It leaks.")
 
     lab.serve(replies(WRITE, propose(), run(3), during(exclude, propose()), run(2)))
     result = lab.research(experiments=2)
@@ -173,7 +172,7 @@ def test_an_exclusion_holds_for_a_result_that_was_shown_but_not_stored(lab, task
 
     lab.serve([WRITE, propose(), run(3), propose(), run(1)])
     runner.start("research", str(task), lab.settings(experiments=2), runner.Audience(die))
-    commands.exclude(lab.folder, 1, "It leaks.")
+    steering.exclude(lab.folder, 1, "It leaks.")
     assert lab.resume()["delivered"]["experiments"] == {"2": 1}
     assert "model.py 1" in lab.folder.rerun.read_text()
 
@@ -203,10 +202,10 @@ def test_an_ended_run_on_any_checkpointer_delivers_again_without_a_model(lab, ta
 def test_an_excluded_experiment_leaves_the_ensemble_and_the_predictor(lab, task):
     lab.serve([WRITE, propose(), run(2), propose(), run(4.2)])
     assert set(lab.research(task, experiments=2)["delivered"]["experiments"]) == {"1", "2"}
-    assert commands.exclude(lab.folder, 2)["delivered"]["experiments"] == {"1": 1}
+    assert steering.exclude(lab.folder, 2)["delivered"]["experiments"] == {"1": 1}
     rows = pd.DataFrame({"id": [1], "x": [10.0]})
     assert socratic.predict(lab.out, rows)["y"].tolist() == [20]
-    commands.exclude(lab.folder, 1)
+    steering.exclude(lab.folder, 1)
     with pytest.raises(InputError, match="no scored experiment"):
         socratic.predict(lab.out, rows)
 
@@ -225,7 +224,7 @@ def test_a_stop_cuts_the_refit_short_and_a_resume_makes_it(lab, task, monkeypatc
 def test_an_exclusion_during_the_delivery_is_not_missed(lab, task):
     def exclude(event):
         if event["kind"] == "note" and "experiment 1 again" in event["text"]:
-            commands.exclude(lab.folder, 1)
+            steering.exclude(lab.folder, 1)
 
     lab.serve([WRITE, propose(), run(3), propose(), run(1)])
     settings = lab.settings(experiments=2)
@@ -245,13 +244,13 @@ def test_in_a_tree_a_parent_is_excluded_while_the_person_reviews_its_child(lab, 
 
 def test_a_fork_keeps_the_notes_and_its_own_exclusions(lab, tell):
     def exclude():
-        commands.exclude(lab.folder, 1, "First.")
+        steering.exclude(lab.folder, 1, "First.")
 
     later = during(exclude, propose("Not in the fork."))
     lab.serve(replies(WRITE, propose(), run(3), later, run(1), propose(), run(2)))
     lab.research(experiments=2)
     tell()
-    commands.exclude(lab.folder, 2, "Second.")
+    steering.exclude(lab.folder, 2, "Second.")
     result = runner.fork(lab.out, 1, {"out": str(lab.root / "fork")})
     assert [each["excluded"] for each in result["experiments"]] == ["First.", None]
     assert counts(lab, "scientist")[-1] == counts(lab, "socrates")[-1] == 1
@@ -325,7 +324,7 @@ def test_a_descendant_that_is_still_on_a_worker_is_named(tmp_path):
     tree = Script(tmp_path).start().experiment(1, 0.2, parents=[]).experiment(2, 0.3, parents=[])
     tree.experiment(3, 0.1, parents=[1]).say("excluded", id=3, why="It leaks.")
     tree.say("launch", id=4, parents=[2]).say("launch", id=5, parents=[3])
-    assert commands.descendants(tree.folder, 1) == [5]
+    assert steering.descendants(tree.folder, 1) == [5]
 
 
 def test_bad_steering_is_refused_and_leaves_nothing(lab, capsys):

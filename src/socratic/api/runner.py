@@ -23,8 +23,8 @@ from socratic.agents.log import Watcher
 from socratic.agents.mcp_client import NoClient
 from socratic.agents.options import Client, GraphOptions
 from socratic.agents.run import Run
+from socratic.api import answers
 from socratic.api.finish import finish, show_inbox
-from socratic.api.steering import answers
 from socratic.checkpoints import fork as forks
 from socratic.checkpoints.saver import open_saver
 from socratic.checkpoints.upgrade import open_run

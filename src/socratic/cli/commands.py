@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, TextIO
 
 from socratic.agents import demo
-from socratic.api.steering.answers import ANSWER_TIMEOUT
+from socratic.api.answers import ANSWER_TIMEOUT
 from socratic.cli import steering
 from socratic.cli.parser import given_settings
 from socratic.report.terminal import Terminal

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from socratic.api.steering import answers, commands
+from socratic.api import answers, steering
 from socratic.report import wording
 from socratic.report.findings import findings
 from socratic.report.text import printable
@@ -15,7 +15,7 @@ from socratic.run.result import Result, read_result
 
 
 def tell(options: Namespace) -> int:
-    result = commands.tell(RunFolder.open(options.run), options.text)
+    result = steering.tell(RunFolder.open(options.run), options.text)
     when = "from their next request on" if result["status"] == "running" else "once it goes on"
     return _reply(options, result, f"Noted. The run's agents will have it {when}.")
 
@@ -23,9 +23,9 @@ def tell(options: Namespace) -> int:
 def exclude(options: Namespace) -> int:
     folder = RunFolder.open(options.run)
     earlier = read_result(folder)["warnings"]
-    result = commands.exclude(folder, options.experiment, options.why)
+    result = steering.exclude(folder, options.experiment, options.why)
     lines = [f"Experiment {options.experiment} is excluded.", *_delivered(result, earlier)]
-    later = commands.descendants(folder, options.experiment)
+    later = steering.descendants(folder, options.experiment)
     if later and result["scoring"] == "repository":
         lines.append(f"These hold its edit, and are ruled out too: {', '.join(map(str, later))}.")
     elif later:
@@ -40,7 +40,7 @@ def exclude(options: Namespace) -> int:
 def drop(options: Namespace) -> int:
     folder = RunFolder.open(options.run)
     earlier = read_result(folder)
-    result = commands.drop(folder, options.columns, options.why)
+    result = steering.drop(folder, options.columns, options.why)
     if not (columns := [each["column"] for each in result["dropped"][len(earlier["dropped"]) :]]):
         return _reply(options, result, "Noted. The run drops it before its agents' next request.")
     lines = [f"Dropped {', '.join(columns)}."]
@@ -54,7 +54,7 @@ def stop(options: Namespace) -> int:
     folder = RunFolder.open(options.run)
     if (result := read_result(folder))["reason"]:
         return _reply(options, result, "The run had already ended.")
-    earlier, result = result["warnings"], commands.stop(folder)
+    earlier, result = result["warnings"], steering.stop(folder)
     return _reply(options, result, f"{wording.outcome(result)}.", *_delivered(result, earlier))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from socratic.agents.mcp_client import Mailbox, NoClient, open_mailbox
 from socratic.agents.review import gate
-from socratic.api.steering.answers import ANSWER_TIMEOUT
+from socratic.api.answers import ANSWER_TIMEOUT
 from socratic.experiments.progress import experiments_left, stage
 from socratic.mcp.server import ANSWER, NO_QUESTION, WAIT, Service
 from socratic.models.history import Viewer, condense, view
