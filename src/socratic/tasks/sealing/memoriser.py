@@ -16,7 +16,7 @@ from socratic.tasks.sealing.labels import Labels
 
 _FOLDS = 5  # Three of them train, as 60% of the rows do in a run.
 _MOST_COLUMNS, _MOST_TERMS, _MOST_CATEGORIES, _MOST_OUTPUTS = 40, 200, 30, 5
-_MULTIPLIED = 6  # The products of this many leading columns are terms too.
+_MULTIPLIED = 10  # The products of this many leading columns are terms too.
 _NEARBY = (1, 8)  # How many values on each side a lookup averages.
 
 # For each fit: the rows that train, the rows that are predicted, and all rows' errors.
