@@ -15,7 +15,7 @@ from socratic.run.settings import Settings, flag
 from socratic.tasks.archive import is_zipped_folder, unpacked
 from socratic.tasks.layout import Layout, find_labelled, find_layout, with_tables_below
 from socratic.tasks.reading.encoding import encoding_warnings
-from socratic.tasks.scoring.metric_trial import try_own_metric
+from socratic.tasks.scoring.score import try_own_metric
 from socratic.tasks.sealing.class_folders import split_class_folders
 from socratic.tasks.sealing.file_columns import FileIndex
 from socratic.tasks.sealing.labelled import Labelled

@@ -43,7 +43,12 @@ class SideFiles:
     partly_withheld: set[str] = field(default_factory=set)  # Folders that cannot be linked whole.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    for_agents: list[str] = field(default_factory=list)  # Warnings that show no sealed label.
+    for_agents: list[str] = field(default_factory=list)
+
+    def warn_all(self, fact: str, advice: str) -> None:
+        """Both agents hear the fact, so it may show no label. The user gets the advice too."""
+        self.for_agents.append(fact)
+        self.warnings.append(f"{fact} {advice}")
 
     def withhold(self, name: str) -> None:
         self.sizes.pop(name, None)

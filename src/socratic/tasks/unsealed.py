@@ -24,7 +24,7 @@ def leave_unsealed(layout: Layout, settings: Settings, folder: RunFolder) -> Tas
     )
     files = list_side_files(layout, settings, folder)
     if layout.root:
-        files.require_kept(layout.train and files.peek(layout.train.name))
+        files.require_kept(files.peek(layout.train.name) if layout.train else None)
     else:
         files.sizes[layout.source.name] = layout.source.stat().st_size
     if not (files.sizes or settings.goal):

@@ -4,9 +4,11 @@ The user's test rows settle it: the sealed rows differ from the training rows as
 Without any, a stricter split is taken if a random one flatters a model that memorises.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array
@@ -33,11 +35,26 @@ class _Option(NamedTuple):
 def choose_split(task: Labelled, rows: Array, columns: list[Column]) -> Split:
     """`columns` are those that could order or group the rows, and hold the sample `rows`."""
     sample = _Sample(task, rows, columns)
-    return _like_test_rows(sample, task.test) if task.test else _by_measurement(sample)
+    with threadpool_limits(1):  # On matrices this small, more threads only wait for each other.
+        return _like_test_rows(sample, task.test) if task.test else _by_measurement(sample)
 
 
-def has_copies(task: Labelled, rows: Array, columns: list[Column]) -> bool:
-    return bool(_Sample(task, rows, columns).copied_columns())
+def copied_columns(task: Labelled, rows: Array, columns: list[Column]) -> list[str]:
+    """The inputs in which copies of a row agree, if the table has copies.
+
+    A coarse table has equal rows by chance. They remain when each column is shuffled, or else its
+    columns all have few values and the equal rows' labels differ.
+    """
+    features, random = set(task.features), np.random.default_rng(0)
+    inputs = [each for each in columns if each.name in features and each.pairs]
+    if not inputs or not _Sample(task, rows, columns).has_many_groups(key := _joined(inputs)):
+        return []
+    shuffled = _joined([each.take(random.permutation(len(rows))) for each in inputs])
+    labels = [Column("", codes_of(each.values[rows]), None) for each in task.labels]
+    agree = _joined([key, *labels]).pairs > 0.95 * key.pairs
+    is_fine = max(len(each.counts) for each in inputs) >= _FEWEST_GROUPS
+    are_copies = key.pairs > 5 * shuffled.pairs and (agree or is_fine)
+    return [each.name for each in inputs] if are_copies else []
 
 
 class _Sample:
@@ -46,14 +63,12 @@ class _Sample:
     def __init__(self, task: Labelled, rows: Array, columns: list[Column]) -> None:
         self.task, self.rows, self.columns = task, rows, columns
         self.all_rows = task.rows(TRAINING)
-        self._model: Memoriser | None = None
 
-    @property
+    @cached_property
     def model(self) -> Memoriser:
         features = set(self.task.features)
         inputs = [each for each in self.columns if each.name in features]
-        self._model = self._model or Memoriser(inputs, self.task.labels, self.rows)
-        return self._model
+        return Memoriser(inputs, self.task.labels, self.rows)
 
     def has_many_groups(self, key: Column) -> bool:
         """Whether its values repeat, and are too many for ordinary categories.
@@ -64,22 +79,6 @@ class _Sample:
         groups = count**2 / (key.pairs * (count / len(self.rows)) ** 2 + count)
         needed = min(count**0.5, np.clip(count**0.5 / 2, *_LARGE_GROUPS))
         return bool(key.pairs and groups >= max(needed, _FEWEST_GROUPS))
-
-    def copied_columns(self) -> list[Column]:
-        """The inputs in which copies of a row agree, if the table has copies.
-
-        A coarse table has equal rows by chance. They remain when each column is shuffled, or else
-        its columns all have few values and the equal rows' labels differ.
-        """
-        features, random = set(self.task.features), np.random.default_rng(0)
-        inputs = [each for each in self.columns if each.name in features and each.pairs]
-        if not inputs or not self.has_many_groups(key := _joined(inputs)):
-            return []
-        shuffled = _joined([each.take(random.permutation(len(self.rows))) for each in inputs])
-        labels = [Column("", codes_of(each.values[self.rows]), None) for each in self.task.labels]
-        agree = _joined([key, *labels]).pairs > 0.95 * key.pairs
-        is_fine = max(len(each.counts) for each in inputs) >= _FEWEST_GROUPS
-        return inputs if key.pairs > 5 * shuffled.pairs and (agree or is_fine) else []
 
     def by_group(self, keys: list[Column]) -> Flattery:
         """A sample of rows breaks up a large table's groups, so this samples whole groups."""
@@ -96,12 +95,12 @@ class _Sample:
 
 def _by_measurement(sample: _Sample) -> Split:
     options = []
-    if copied := sample.copied_columns():
+    if copied := [each for each in sample.columns if each.name in sample.task.copied]:
         options.append(_Option(_copies(copied, ""), sample.by_group(copied)))
     keys = [each for each in sample.columns if not each.is_date and sample.has_many_groups(each)]
-    gains = {key.name: sample.model.gain_from(key) for key in keys}
-    for key in sorted(keys, key=lambda key: -gains[key.name])[:_MOST_TRIED]:
-        if gains[key.name] > 1:
+    likeness = {key.name: sample.model.likeness_within(key) for key in keys}
+    for key in sorted(keys, key=lambda key: -likeness[key.name])[:_MOST_TRIED]:
+        if likeness[key.name] > 2:
             options.append(_Option(Split.of(group=[key.name]), sample.by_group([key])))
     dates = [each for each in sample.columns if each.is_date and len(each.counts) >= 3]
     for key in sorted(dates, key=lambda key: -len(key.counts))[:_MOST_TRIED]:
@@ -138,8 +137,7 @@ def _like_test_rows(sample: _Sample, test: Table) -> Split:
     unseen = {each.name: _unseen_share(each, count) for each in both}
     name = max(unseen, key=unseen.__getitem__, default="")
     most = unseen.get(name, 0)
-    copied = {each.name for each in sample.copied_columns()}
-    if keys := [each for each in both if each.name in copied]:
+    if keys := [each for each in both if each.name in sample.task.copied]:
         share = _unseen_share(_joined(keys), count)
         if share > 0 and share >= most - 0.1:
             return _copies(keys, f"labelled rows repeat, and those of {test.file} are new")

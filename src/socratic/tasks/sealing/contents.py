@@ -122,7 +122,7 @@ def _arrow(path: Path, kind: str) -> Table:
 
 def _arrays(arrays: Iterable[Any]) -> Iterator[Table]:
     """Arrays of one length are the columns of one table. A wide one is a signal or an embedding."""
-    by_length = defaultdict(list)
+    by_length = defaultdict[int, list[Any]](list)
     for array in arrays:
         if array.dtype.names:
             by_length[len(array)] += [array[name] for name in array.dtype.names]

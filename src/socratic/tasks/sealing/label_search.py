@@ -15,13 +15,13 @@ import numpy as np
 from socratic.tasks.reading.numbers import is_missing, to_number
 from socratic.tasks.reading.table import Table, fold
 from socratic.tasks.scoring.metrics import Array
-from socratic.tasks.sealing.columns import read_column
+from socratic.tasks.sealing.columns import gives_away, read_column
 from socratic.tasks.sealing.contents import Content, Words
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
-from socratic.tasks.sealing.leaks import gives_away
 from socratic.tasks.sealing.split import FEWEST_ROWS
 
-_MOST_ROWS, _MOST_CELLS, _MOST_PAIRS = 200_000, 2_000_000, 3000
+_MOST_ROWS, _MOST_CELLS, _MOST_PAIRS = 200_000, 2_000_000, 600
+_MOST_PAIRINGS = 4
 _MOST_KEYS = 12  # The labelled table's columns with the most values.
 _FEWEST_HITS = 6  # Beyond those that chance gives.
 _MOST_OF_ROWS = 0.9
@@ -61,7 +61,7 @@ class LabelSearch:
             return True
         padded = [""] * _NEAR + words + [""] * _NEAR
         for pairs in self._by_one_column([words]):
-            pairs = _some(pairs)
+            pairs = self._some(pairs)
             near = [[padded[at + step] for _, at in pairs] for step in range(2 * _NEAR + 1)]
             if self._reveals([(row, place) for place, (row, _) in enumerate(pairs)], near):
                 return True
@@ -103,11 +103,17 @@ class LabelSearch:
     # Pairing rows.
 
     def _by_one_column(self, columns: list[Values]) -> Iterator[Pairs]:
-        for values in columns:
-            distinct = set(values)
-            for index in self._row_by_key:
-                if len(distinct & index.keys()) >= _FEWEST_HITS:
-                    yield _paired(index, values)
+        """Amounts meet by chance too, so only the columns that share most are tried."""
+        options = []
+        for place, distinct in enumerate(map(set, columns)):
+            for key, index in enumerate(self._row_by_key):
+                if (shared := len(distinct & index.keys())) >= _FEWEST_HITS:
+                    options.append((-(shared**2) / len(distinct) / len(index), key, place))
+        best = sorted(options)[:_MOST_PAIRINGS]
+        best += [each for each in sorted(options) if each[1] == 0][:_MOST_PAIRINGS]  # By the id.
+        return (
+            _paired(self._row_by_key[key], columns[place]) for _, key, place in dict.fromkeys(best)
+        )
 
     def _by_several_columns(self, table: Table, columns: list[Values]) -> Iterator[Pairs]:
         """By those of the same names, and by those whose values are as frequent."""
@@ -153,13 +159,20 @@ class LabelSearch:
         return hits >= enough and chance < len(others) / len(labels) * hits / 5
 
     def _reveals(self, pairs: Pairs, columns: list[Values]) -> bool:
-        pairs = _some(pairs)
+        pairs = self._some(pairs)
         for values in columns:
             cells = [(row, values[at]) for row, at in pairs if values[at]]
             found = any(self._equal(cells, labels) for labels in self._labels)
             if (found or self._gives_away(dict(cells))) and not self._is_an_input(dict(cells)):
                 return True
         return False
+
+    def _some(self, pairs: Pairs) -> Pairs:
+        """All the pairs of some rows: those with the rarest labels, and a spread of the rest."""
+        labels, shares = self._labels[0], self._key_shares[self._task.roles.targets[0]]
+        rows = sorted(dict(pairs), key=lambda row: shares[labels[row]])
+        kept = {*rows[: _MOST_PAIRS // 6], *rows[:: len(rows) // _MOST_PAIRS + 1]}
+        return [pair for pair in pairs if pair[0] in kept][: 20 * _MOST_PAIRS]
 
     def _equal(self, cells: list[tuple[int, str]], labels: dict[int, str]) -> bool:
         """Whether most rows have their label among their cells, and not just any row's label."""
@@ -216,10 +229,3 @@ def _unique(values: dict[int, str]) -> dict[str, int]:
 
 def _paired(index: dict[str, int], values: Iterable[str]) -> Pairs:
     return [(index[value], at) for at, value in enumerate(values) if value in index]
-
-
-def _some(pairs: Pairs) -> Pairs:
-    """All the pairs of some rows."""
-    step = len(pairs) // _MOST_PAIRS + 1
-    rows = set(list(dict(pairs))[::step])
-    return [pair for pair in pairs if pair[0] in rows][: 3 * _MOST_PAIRS]

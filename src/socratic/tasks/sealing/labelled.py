@@ -48,7 +48,7 @@ class Labelled:
     weights: Array | None
     seed: int
     split: Split = field(default_factory=Split.of)
-    has_copies: bool = False  # More rows are equal than a coarse table's would be by chance.
+    copied: list[str] = field(default_factory=list)  # If rows have copies, the columns that agree.
     stored_ids: Ids | None = None  # Those that agents already have, when rows are split again.
 
     @property

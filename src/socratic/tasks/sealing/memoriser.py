@@ -16,6 +16,7 @@ from socratic.tasks.sealing.labels import Labels
 
 _FOLDS = 5  # Three of them train, as 60% of the rows do in a run.
 _MOST_COLUMNS, _MOST_TERMS, _MOST_CATEGORIES, _MOST_OUTPUTS = 40, 200, 30, 5
+_RANGES = 10
 _MULTIPLIED = 10  # The products of this many leading columns are terms too.
 _NEARBY = (1, 8)  # How many values on each side a lookup averages.
 
@@ -36,14 +37,20 @@ class Memoriser:
         self._truth = np.hstack([_outputs(each, rows) for each in labels])[:, :_MOST_OUTPUTS]
         self._terms = _terms(inputs, self._truth)
         self._random = self._fit_folds(np.arange(len(rows)) % _FOLDS)
+        self._missed = np.sum([each * mask[:, None] for _, mask, each in self._random], axis=0)
 
-    def gain_from(self, key: Column) -> float:
-        """How surely equal values of a column help under a random split. It fits nothing anew."""
+    def likeness_within(self, key: Column) -> float:
+        """How surely rows with equal values have like errors, in standard errors."""
         if key.numbers is None and len(key.counts) <= 2 * _MOST_CATEGORIES:
-            return np.inf  # The regression has memorised these, so a lookup adds nothing.
-        return _compare(
-            self._errors(self._random, key, same=False), self._errors(self._random, key)
-        )[1]
+            return np.inf  # The regression has memorised these, so its errors show nothing.
+        filled, found = key.codes >= 0, []
+        for errors in self._missed.T:
+            if key.numbers is not None:
+                errors = errors - _look_up(key, filled, errors)[:, -1]
+            sums = np.bincount(key.codes[filled], errors[filled])
+            products = sums @ sums - errors[filled] @ errors[filled]
+            found.append(products / max(errors.var(), 1e-12) / np.sqrt(2 * key.pairs))
+        return float(max(found))
 
     def by_group(self, key: Column) -> Flattery:
         random = np.random.default_rng(0)
@@ -68,7 +75,7 @@ class Memoriser:
         slopes = np.linalg.solve(terms.T @ terms + penalty, terms.T @ (truth - level))
         return train, predicted, self._truth - level - (self._terms @ slopes - centre @ slopes)
 
-    def _errors(self, fits: Fits, key: Column, *, same: bool = True) -> Array:
+    def _errors(self, fits: Fits, key: Column) -> Array:
         """Each row's squared error after the lookup. It is NaN for a row that no fit predicts."""
         rows = np.concatenate([np.flatnonzero(predicted) for _, predicted, _ in fits])
         errors = np.full(len(self._truth), np.nan)
@@ -76,7 +83,6 @@ class Memoriser:
         for output in range(self._truth.shape[1]):
             missed = np.concatenate([each[predicted, output] for _, predicted, each in fits])
             hints = np.vstack([_look_up(key, t, each[:, output])[p] for t, p, each in fits])
-            hints[:, 0] *= same
             shares = np.linalg.lstsq(hints, missed, rcond=None)[0].clip(min=0)
             # Unbounded, they would scale the last training rows' error to fit the future.
             shares[1:] /= max(shares[1:].sum(), 1)
@@ -132,16 +138,24 @@ def _terms(inputs: list[Column], truth: Array) -> Array:
     """The regression's columns: those that say most, of the inputs that say most."""
     truth = truth - truth.mean(axis=0)
 
-    def strengths(terms: Array) -> Array:
-        return np.asarray(((terms.T @ truth) ** 2).sum(axis=1))
+    def strength(column: Column) -> float:
+        """What the means of its categories, or of some ranges, explain, beyond chance."""
+        bins = column.codes + 1
+        if column.numbers is not None:
+            bins = np.ceil(bins * _RANGES / max(len(column.counts), 1)).astype(int)
+        sizes = np.bincount(bins)
+        explained = sum(
+            (np.bincount(bins, each) ** 2 / sizes.clip(min=1)).sum() for each in truth.T
+        )
+        return float(explained - np.count_nonzero(sizes) * truth.var(axis=0).sum())
 
-    ranked = sorted(inputs, key=lambda each: -strengths(_pieces(each)).max(initial=0))
+    ranked = sorted(inputs, key=strength, reverse=True)
     pieces = [_pieces(each) for each in ranked[:_MOST_COLUMNS]]
     numeric = [each.numbers for each in ranked if each.numbers is not None and each.counts.size]
     leading = [_standard(_filled(each)).clip(-3, 3) for each in numeric[:_MULTIPLIED]]
     products = [_standard(one * other)[:, None] for one, other in combinations(leading, 2)]
     terms = np.hstack([np.empty((len(truth), 0)), *pieces, *products])
-    return terms[:, np.argsort(-strengths(terms))[:_MOST_TERMS]]
+    return terms[:, np.argsort(-((terms.T @ truth) ** 2).sum(axis=1))[:_MOST_TERMS]]
 
 
 def _pieces(column: Column) -> Array:

@@ -61,8 +61,8 @@ def notes(task: Labelled, settings: Settings) -> Iterator[str]:
         yield f"{task.test.file} has {len(task.test):,} rows to predict."
     if task.roles.weight:
         yield f"Each row counts in the score by its {task.roles.weight!r}."
-    if why := task.ids.why_replaced:
-        yield f"The Scientist sees random ids in {task.ids.name!r}, because {why}."
+    if reason := task.ids.why_replaced:
+        yield f"The Scientist sees random ids in {task.ids.name!r}, because {reason}."
 
 
 def warnings(task: Labelled) -> Iterator[Caution]:
@@ -108,7 +108,7 @@ def split_warnings(task: Labelled) -> Iterator[Caution]:
             is_secret=True,
         )
     yield from (Caution(fact, is_secret=True) for fact in _class_warnings(task))
-    if task.has_copies and (copies := _duplicates(task)):
+    if task.copied and (copies := _duplicates(task)):
         yield Caution(
             f"{copies:,} validation and holdout rows are duplicates of training rows, which may "
             "flatter the scores.",
@@ -160,7 +160,7 @@ def _column_warnings(task: Labelled, test: Table) -> Iterator[Caution]:
 
 def _duplicates(task: Labelled) -> int:
     """How many sealed rows have a training row's inputs. Labels have no say, so agents may know."""
-    hashes = np.fromiter(map(hash, task.train.select(task.features)), np.int64)
+    hashes = np.fromiter(map(hash, task.train.select(task.copied)), np.int64)
     # A search in one sorted copy, since np.isin would be a large table's peak of memory.
     training, sealed = np.sort(hashes[task.rows(TRAINING)]), hashes[task.rows(VALIDATION, HOLDOUT)]
     return int((training.take(training.searchsorted(sealed), mode="clip") == sealed).sum())

@@ -114,8 +114,8 @@ def _warn_of_broken_joins(files: SideFiles, task: Labelled) -> None:
         for column in filter(is_id_like, table.names)
     ]
     if found:
-        files.warnings.append(
-            f"If {some(found)} refers to {task.ids.name!r}, give it that name. As it is, it keeps "
-            "your ids while the Scientist's tables get random ones, so a join would pair the wrong "
-            "rows."
+        files.warn_all(
+            f"{some(found)} keeps the user's ids while {task.ids.name!r} gets random ones, so a "
+            "join of the two would pair the wrong rows.",
+            f"If it refers to {task.ids.name!r}, give it that name.",
         )

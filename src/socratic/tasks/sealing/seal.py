@@ -41,11 +41,9 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
         withhold_all_but_examples(files, task, layout)
     else:
         files.peek_at_tables(files.sizes)
-        exempt = {
-            *files_of_rows(files, task)[1].values(),
-            layout.description and layout.description.name,
-        }
-        withhold.copies_of_labels(files, task, set(filter(None, exempt)))
+        exempt = set(filter(None, files_of_rows(files, task)[1].values()))
+        exempt |= {layout.description.name} if layout.description else set()
+        withhold.copies_of_labels(files, task, exempt)
     row_files = follow_files(files, task, always_rename=has_class_folders)
     _convert_to_utf8(files, [p for p in layout.other_tables if p.name not in row_files.paths])
     _compose_accents(files, task, row_files.columns)

@@ -11,8 +11,8 @@ from socratic.run.settings import Settings
 from socratic.tasks.reading.encoding import require_legible
 from socratic.tasks.reading.table import Table, some
 from socratic.tasks.scoring.metrics import METRICS, Array, Metric
-from socratic.tasks.sealing.choose_split import choose_split, has_copies
-from socratic.tasks.sealing.columns import Column, read_columns, sample_rows
+from socratic.tasks.sealing.choose_split import choose_split, copied_columns
+from socratic.tasks.sealing.columns import Column, gives_away, read_columns, sample_rows
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.labels import (
     Labels,
@@ -21,7 +21,6 @@ from socratic.tasks.sealing.labels import (
     read_labels,
     read_weights,
 )
-from socratic.tasks.sealing.leaks import gives_away
 from socratic.tasks.sealing.roles import find_roles
 from socratic.tasks.sealing.split import FEWEST_ROWS, TRAINING
 from socratic.tasks.sealing.task_tables import TaskTables
@@ -65,7 +64,7 @@ def split_table(
     columns = read_columns(train.take(rows), [name for name in train.names if name not in taken])
     task = _without_leaks(task, rows, columns, settings, names_files)
     columns = [each for each in columns if each.name not in task.roles.withheld]
-    task.has_copies = has_copies(task, rows, columns)
+    task.copied = copied_columns(task, rows, columns)
     if given := _given_split(task, settings):
         return task.divided(given)
     chosen = choose_split(task, rows, columns)

@@ -39,9 +39,9 @@ def copies_of_labels(files: SideFiles, task: Labelled, exempt: set[str]) -> None
         copies |= set(by_class)
     copies |= {name for name, opened in found.items() if opened}
     if kept := sorted(filter(files.is_kept, copies)):
-        files.warnings.append(
-            f"{some(kept)} may give the target away, and --keep lets the Scientist read it. If it "
-            "has the labels, these scores will be too good."
+        files.warn_all(
+            f"{some(kept)} may give the target away, and --keep lets the Scientist read it.",
+            "If it has the labels, these scores will be too good.",
         )
     if names := files.hide_unless_kept(sorted(copies)):
         files.warnings.append(
@@ -71,7 +71,8 @@ def _look_into(
 
     kinds = defaultdict(list)
     for name in sorted(names, key=lambda name: -files.sizes[name]):
-        kinds[name.rpartition("/")[0], Path(name).suffix].append(name)
+        *folders, _ = name.split("/")
+        kinds[(*folders[:1], len(folders), Path(name).suffix)].append(name)
     for alike in kinds.values():
         sampled = alike[:_SAMPLED] + alike[_SAMPLED :: len(alike) // _SAMPLED + 1]
         if len(alike) <= _MANY or any(check(sampled)):
@@ -158,8 +159,8 @@ def warn_of_leaks(files: SideFiles, task: Labelled) -> None:
     named = sorted({name.rpartition("/")[0] for name in _in_class_folders(as_named, task)})
     if len(named) > 1:
         found.append(f"The name of a folder ({some(named)})")
-    files.warnings += [
-        f"{each} may give the target away, and the Scientist can read it. If it will not be known "
-        "when you predict, move it to private/."
-        for each in found
-    ]
+    for each in found:
+        files.warn_all(
+            f"{each} may give the target away, and the Scientist can read it.",
+            "If it will not be known when you predict, move it to private/.",
+        )

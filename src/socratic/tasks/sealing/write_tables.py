@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from socratic.run.folder import RunFolder
-from socratic.tasks.reading.table import Table, pack, some, write_csv
+from socratic.tasks.reading.numbers import is_number
+from socratic.tasks.reading.table import Table, id_key, pack, some, write_csv
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.scoring.sealed_rows import Part, seal
 from socratic.tasks.scoring.submission import read_clean
@@ -88,14 +89,18 @@ def write_delivery(task: Labelled, test: Table, folder: RunFolder) -> None:
 
 
 def _tells_rows(test: Table, name: str) -> bool:
-    """A test table may have a target's column too, empty or filled with one value."""
-    cells = test.column_if_any(name)
-    return len(set(cells)) > 1 or (len(cells) == 1 and bool(cells[0].strip()))
+    """A test table may have another target's column too, left empty or filled with zeros."""
+    return not {id_key(cell) for cell in test.column_if_any(name)} <= {"", "?", "0"}
 
 
 def _drop_placeholders(sample: Table, unfilled: list[str], task: Labelled) -> None:
     """A column of the sample that asks for something else must not pass for a prediction."""
-    if names := [n for n in unfilled if task.train.find(n) or len(set(sample.column(n))) == 1]:
+
+    def is_placeholder(name: str) -> bool:
+        first, *others = set(sample.column(name))
+        return bool(task.train.find(name)) or (not others and (is_number(first) or not first))
+
+    if names := list(filter(is_placeholder, unfilled)):
         sample.drop(names)
         sample.warnings.append(
             f"{sample.file} also asks for {some(names)}, which is not predicted, so the submission "
