@@ -150,10 +150,9 @@ def delivered(root, extra=""):
     run.verdict("When is the tax known?")
     why = "It is computed from the price." + extra
     run.say("dropped", columns=["tax" + extra], by="scientist", why=why, before=0.02, excluded=[1])
-    run.say("excluded", id=1, why="It reads tax.", by="scientist")
     run.plan("Add trees, without tax.", answers="After the sale.").verdict(round=2)
     run.experiment(2, 0.15).plan("A line.").verdict().experiment(3, None).experiment(3, 0.16)
-    run.say("closing", reason="experiments", delivered={"2": 0.6, "3": 0.4})
+    run.say("closing", reason="experiments")
     run.speaking_tool("finish", "report", {"text": "The blend is ready." + extra})
     doubts = ["Will next year's prices be like these?" + extra]
     run.verdict(*doubts).say("closed", outcome="doubts", doubts=doubts)

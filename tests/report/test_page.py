@@ -28,9 +28,11 @@ def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_us
         # Both scores are the ensemble's, and the constant has one for each.
         "Holdout Validation Delivered an ensemble of experiments 2 (60%), 3 (40%) 0.1450 95% "
         "interval 0.1300 to 0.1600 0.1400 Constant guess one answer for every row 0.4100 0.4000",
-        "Holdout : rows that no agent saw",
+        "Holdout : rows kept out of training",
+        "What to distrust Open doubt: Will next year's prices be like these?",
         "shuffled. area 0.2 year 0.05 What questioning changed",
-        "The Scientist retracted experiment 1",
+        "tax was dropped by the Scientist: It is computed from the price. Best validation score, "
+        "before and after: 0.02000 → 0.1500.",
         "socratic predict run NEW.csv NEW.csv needs the columns area , year , street",
     ):
         assert fact in top

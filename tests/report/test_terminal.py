@@ -7,7 +7,7 @@ import sys
 import threading
 
 import pytest
-from report.scripts import Script, dialogue, research
+from report.scripts import Script, delivered, dialogue, research
 
 from socratic.api import steering
 from socratic.cli import main
@@ -267,3 +267,10 @@ def test_a_closed_or_ascii_pipe_does_not_end_the_run(tmp_path, closed):
         child.stdin.close()
         assert closed or b"? APPROVED" in child.stdout.read()
         assert (child.stderr.read(), child.wait()) == (b"", 0)
+
+
+def test_the_terminal_tells_of_a_drop_the_closing_review_and_its_doubts(tmp_path):
+    events, _, ending = shown(delivered(tmp_path)).partition("== Finished")
+    assert "The Scientist dropped tax" in events and events.count("The blend is ready.") == 1
+    for fact in ("The target is price", "leans on", "tax was dropped", "Open doubt: Will next"):
+        assert fact in ending

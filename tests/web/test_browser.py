@@ -257,6 +257,11 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
         assert download.value.suggested_filename == "new-predictions.csv"
         assert download.value.path().read_text().splitlines()[1].startswith("1,4.03")
 
+        press(page, ".drop summary")
+        fill(page, "[name=drop]", "z")
+        press(page, "button:text('Drop for good')")
+        page.wait_for_selector(".drop .bad:has-text(\"'z'\")")
+
         press(page, ".resume summary")
         press(page, "button:text-is('Resume')")
         page.wait_for_selector("#question:has-text('Third.')")

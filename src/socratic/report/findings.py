@@ -32,7 +32,7 @@ def findings(result: Result) -> list[Styled]:
         lines = [Styled(headline, "bold"), *map(Styled, rest)]
     elif result["best"] or result["delivered"]:
         lines = list(_best_scores(result))
-    doubts = [Styled(f"Open doubt: {text}", "yellow") for text in result.get("doubts") or []]
+    doubts = [Styled(f"Open doubt: {text}", "yellow") for text in result["doubts"]]
     return lines + doubts
 
 

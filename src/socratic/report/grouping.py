@@ -83,8 +83,10 @@ class PlanSection:
 
     def takes(self, step: Event) -> bool:
         """Whether the step belongs here, and not to the next section."""
+        if self.is_closing and step["kind"] in ("plan", "launch", "experiment"):
+            return False
         if step["kind"] == "plan":
-            return self.awaits_answers and not self.is_closing
+            return self.awaits_answers
         if step["kind"] in ("experiment", "launch") and self.experiment:
             return bool(self.experiment["id"] == step["id"])
         return not self.concluded

@@ -218,7 +218,7 @@ def meaning(kind: str, result: Result, start: Event) -> str:
     if kind == "holdout" and settings.get("holdout_command"):
         return "the score from your second command, which no agent saw and which chose nothing."
     if kind == "holdout":
-        return "rows that no agent saw and that chose nothing, so expect this score on new rows."
+        return "rows kept out of training and of every choice, so expect this score on new rows."
     if result["scoring"] in ("command", "repository"):
         return "the score from your score command, which chose the best experiment."
     return "rows kept out of training, whose score guided the search and so may flatter."

@@ -127,7 +127,7 @@ def resume(form: Form) -> Reply:
         elif options and reason == result["reason"]:
             raise _spent(budget)
     if _launch(run, "resume", [*options, "--", str(run.root)]) is None:
-        return {"message": ""}
+        return {"location": f"/runs/{form.fields['run']}"}  # Opened anew, it follows the run.
     if result["reason"] in budgets:
         raise _spent(budgets[result["reason"]])
     raise InputError("The run has nothing more to do. Raise a budget, or send a note, to go on.")

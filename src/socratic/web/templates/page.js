@@ -23,7 +23,8 @@ function updateElement(old, fresh) {
     const value = fresh.getAttribute(name);
     if (value === old.getAttribute(name) || OWN_ATTRIBUTES.includes(name)) continue;
     // An update may unfold a section that the reader has not touched. It never folds one.
-    if (name === "open") old.open ||= !touched.has(old);
+    // A run that delivers again looks interrupted for a moment, which must not unfold Resume.
+    if (name === "open") old.open ||= !touched.has(old) && !old.matches(".resume");
     else if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
