@@ -172,6 +172,9 @@ def stop(form: Form) -> Reply:
     return reply if reply == _UNDER_WAY else {"message": ""}  # The page itself shows the result.
 
 
+STEERING = (answer, resume, tell, exclude, drop, stop)
+
+
 def _start(out: Path, command: str, options: list[str], **popen: Any) -> Reply:
     printed = _launch(RunFolder(out), command, [f"--out={out}", *options], **popen)
     if printed is not None:

@@ -86,12 +86,7 @@ def build_app(root: Path, access: Access) -> ASGIApp:
         site.post("/check/{upload}", actions.check_table),
         site.post("/research/{upload}", actions.start_research),
         site.post("/predict/{run:path}", actions.predict),
-        site.post("/steer/answer/{run:path}", actions.answer),
-        site.post("/steer/resume/{run:path}", actions.resume),
-        site.post("/steer/tell/{run:path}", actions.tell),
-        site.post("/steer/exclude/{run:path}", actions.exclude),
-        site.post("/steer/drop/{run:path}", actions.drop),
-        site.post("/steer/stop/{run:path}", actions.stop),
+        *(site.post(f"/steer/{act.__name__}/{{run:path}}", act) for act in actions.STEERING),
     ]
     errors = (InputError, OSError, HTTPException, Exception)  # Starlette also logs the last.
     handlers: dict[Any, Any] = dict.fromkeys(errors, site.error)

@@ -142,6 +142,7 @@ function saveDraft(field) {
 }
 
 function restoreDraft(form, draft) {
+  if (!draft) return;
   for (const [name, value] of Object.entries(draft)) {
     const field = form.elements.namedItem(name);
     if (field?.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value, value));
@@ -153,9 +154,11 @@ function restoreDraft(form, draft) {
 
 // The draft for a question that has gone is shown, so that it is neither lost nor sent to the next.
 function showUnsent() {
+  const output = document.getElementById("unsent");
+  if (!output) return;
   for (const [id, draft] of Object.entries(readDrafts())) {
     if (document.getElementById(id)) continue;
-    if (draft.text?.trim()) document.getElementById("unsent").textContent = `The run has moved on, so this was not sent:\n${draft.text}`;
+    if (draft.text?.trim()) output.textContent = `The run has moved on, so this was not sent:\n${draft.text}`;
     setDraft(id, undefined);
   }
 }
@@ -267,7 +270,7 @@ document.addEventListener("click", onClick);
 document.addEventListener("scroll", catchUpLog, true);
 
 showUnsent();
-for (const [id, draft] of Object.entries(readDrafts())) restoreDraft(document.getElementById(id), draft);
+for (const form of document.forms) restoreDraft(form, readDrafts()[idOf(form)]);
 
 if (live) {
   for (const log of logs()) log.scrollTop = log.scrollHeight;
