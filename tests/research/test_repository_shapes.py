@@ -85,13 +85,29 @@ def test_a_link_in_a_large_node_modules_leads_into_the_copy(lab, repo, through):
     assert result["gain"]["validation"]["after"] == 4
 
 
-@confined
-@pytest.mark.parametrize("quiet", ["", "exec 2>/dev/null; "])
-def test_a_benchmark_may_overwrite_a_large_old_checkpoint(lab, repo, quiet):
+@pytest.mark.parametrize(
+    ("quiet", "sandbox"), [("", "auto"), ("exec 2>/dev/null; ", "auto"), ("", "none")]
+)
+def test_a_benchmark_may_overwrite_a_large_old_checkpoint(lab, repo, quiet, sandbox):
     before = contents(write(repo, {"last.ckpt": "x" * 2_000_000}))
     command = f"{quiet}test $(wc -c < last.ckpt) = 2000000 && echo > last.ckpt && echo $(<n)"
-    result = improve(lab, repo, f"{HALVE}; echo > last.ckpt && echo written", score_command=command)
+    result = improve(
+        lab,
+        repo,
+        f"{HALVE}; echo > last.ckpt && echo written",
+        score_command=command,
+        sandbox=sandbox,
+    )
     assert result["patch"] and lab.outputs("bash") == ["written"] and contents(repo) == before
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_a_large_old_build_is_neither_measured_nor_in_the_way(lab, repo):
+    commit(write(repo, {"Makefile": "big/%: n\n\t@cat n > $@\n"}))
+    before = contents(write(repo, {f"big/{name}": "9" * 200_000 for name in "abcdef"}))
+    result = improve(lab, repo, HALVE, score_command="make big/{a..f} && cat big/f")
+    assert (result["baseline"]["validation"], result["delivered"]["validation"]) == (10, 5)
+    assert contents(repo) == before
 
 
 @pytest.mark.parametrize("works", [True, False])
@@ -107,6 +123,8 @@ def test_a_branch_goes_through_the_repositorys_filters_or_there_is_none(lab, rep
         branch = fetch(result)
         assert git(repo, "show", f"{branch}:a.txt", f"{branch}:b.txt") == "hapbzzvggrqrqvgrq"
         assert "notes.md" not in git(repo, "ls-tree", branch)
+        subprocess.run(result["warnings"][-1].partition("use: ")[2], shell=True, check=True)
+        assert (repo / "b.txt").read_text() == "edited"
     else:
         assert result["patch"] and not result["branch"] and not lab.folder.branch.exists()
         assert "did not pass the repository's filters" in result["warnings"][-1]

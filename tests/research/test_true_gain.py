@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from repositories import commit, fetch, git, improve, notes, write
 
-from socratic.experiments.codebase.editable import Editable
+from socratic.cli import main
+from socratic.experiments.codebase.trees import Editable
 from socratic.experiments.scorers.command_needs import named_files
 from socratic.run.errors import InputError
 from socratic.run.keys import is_secret_variable
@@ -97,6 +98,14 @@ def test_each_kept_step_shows_its_gain_on_the_holdout(lab, repo):
     last, first, _ = git(repo, "log", "--format=%B%x00", fetch(result)).split("\0", 2)
     assert "Holdout: score 10 to 5." in first and "no gain" not in first
     assert "score 5 to 1.\nHoldout: score 5 to 5.\nThe holdout command shows no gain" in last
+
+
+def test_after_a_veto_the_steps_show_which_experiment_to_exclude(lab, repo):
+    edits = ("echo 5 | tee n held", "echo 1 > n; echo 100 > held")
+    result = improve(lab, repo, *edits, edit=["n", "held"], holdout_command="cat held")
+    assert [step["holdout"]["gain"] for step in result["gain"]["steps"]] == [5, -95]
+    assert not result["patch"] and main(["exclude", str(lab.out), "2"]) == 0
+    assert "+5" in lab.folder.patch.read_text()
 
 
 def test_variables_that_the_repository_names_are_passed_on_and_kept(lab, repo, monkeypatch):

@@ -17,7 +17,7 @@ from socratic.tools.sandbox.interpreter import Interpreter, inspect_python
 from socratic.tools.sandbox.policy import Sandbox
 
 # Whole names only: a prefix such as NVIDIA_ would let NVIDIA_API_KEY through.
-_INHERITED = (
+INHERITED = (
     *("LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH", "PYTHONPATH"),
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"),
     *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_HOME", "CUDA_PATH"),
@@ -81,7 +81,7 @@ def variables(sandbox: Sandbox) -> dict[str, str]:
     installed = [folder / "bin" for folder in (sandbox.installs, *sandbox.inherited_installs)]
     own = [set_up_folders(sandbox), *installed, Path(interpreter.executable).parent]
     programs = [*map(str, own), *access_of(sandbox).programs, "/usr/bin", "/bin"]
-    names = _INHERITED + _INHERITED_ONLINE if sandbox.network else _INHERITED
+    names = INHERITED + _INHERITED_ONLINE if sandbox.network else INHERITED
     inherited = {name: os.environ[name] for name in names if name in os.environ}
     return {
         "LANG": "C.UTF-8",

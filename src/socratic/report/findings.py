@@ -156,6 +156,8 @@ def against_baseline(result: Result) -> list[str]:
     """For a codebase: the headline, then what qualifies it."""
     best, final, metric = result["best"], result["gain"], result["metric"] or "score"
     baseline = f"Baseline: {metric} {number(result['baseline']['validation'])}"
+    steps = (final or {}).get("steps", [])
+    each_step = list(map(_step, steps)) if len(steps) > 1 else []
     if result["patch"] and final:
         found = final["validation"]
         lines = [f"Best: experiment {best}, {metric} {change(found)}"]
@@ -163,10 +165,10 @@ def against_baseline(result: Result) -> list[str]:
         if holdout := final["holdout"]:
             doubt = "" if holdout["wins"] else " The holdout does not confirm the gain."
             lines.append(f"Holdout: {change(holdout)}, {gain(holdout)}.{doubt}")
-        steps = final.get("steps", [])
-        return lines + [_step(each) for each in steps if len(steps) > 1]
+        return lines + each_step
     if final:
-        return [_why_no_patch(final), baseline]
+        advice = f"`socratic exclude {result['run']} N` delivers the steps before experiment N."
+        return [_why_no_patch(final), baseline, *each_step, *([advice] if each_step else [])]
     if best:
         when = "once it has been measured afresh, when the run goes on to its end"
         last = result["experiments"][-1]["id"]

@@ -216,7 +216,8 @@ def meaning(kind: str, result: Result, start: Event) -> str:
     if kind == "claimed":
         return "the score that an experiment’s own code gave. Nobody has checked it."
     if kind == "holdout" and settings.get("holdout_command"):
-        return "the score from your second command, which no agent saw and which chose nothing."
+        role = "can only veto the patch" if result["scoring"] == "repository" else "chose nothing"
+        return f"the score from your second command, which no agent saw and which {role}."
     if kind == "holdout":
         return "rows kept out of training and of every choice, so expect this score on new rows."
     if result["scoring"] in ("command", "repository"):

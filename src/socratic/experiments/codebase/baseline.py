@@ -85,13 +85,23 @@ def _links_to_copy(run: Run, trees: Trees, fault: CommandFailed) -> list[str]:
     """The linked data that a failed command may have needed to write, such as an old checkpoint."""
     source, linked = Path(run.task.source), trees.codebase.linked_data
     denials = "\n".join(filter(DENIED.search, fault.output.splitlines()))
-    files = [place for place in linked if (source / place).is_file()]
+    sizes = {
+        place: (source / place).stat().st_size for place in linked if (source / place).is_file()
+    }
+
+    def if_they_fit(files: list[str]) -> list[str]:
+        return files if sum(sizes[place] for place in files) <= MOST_BYTES else []
+
     if named := [place for place in linked if has_word(denials, Path(place).name)]:
-        return named
+        # A build or a training run that writes one file of a folder goes on to the others.
+        folders = tuple(f"{place.partition('/')[0]}/" for place in named)
+        return sorted({*named, *if_they_fit([each for each in sizes if each.startswith(folders)])})
     if f"{source}/" in denials:  # A linked package may have followed a link to the untouched code.
         return [place for place in linked if trees.original[place][0] == "folder"]
-    fit = sum((source / place).stat().st_size for place in files) <= MOST_BYTES
-    return [place for place in files if has_word(fault.output, Path(place).name)] or files * fit
+    if not fault.exit_code:  # It ran out of time, or printed no score.
+        return []
+    named = [place for place in sizes if has_word(fault.output, Path(place).name)]
+    return named or if_they_fit(list(sizes))
 
 
 def _explanation(fault: CommandFailed) -> str:

@@ -8,7 +8,7 @@ from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.experiments.codebase.measuring import Measurer
-from socratic.experiments.codebase.patch import Branch, Step, make_patch
+from socratic.experiments.codebase.patch import Branch, Step, filter_warning, make_patch
 from socratic.experiments.codebase.trees import Trees
 from socratic.experiments.scorers.noise import is_loss
 from socratic.experiments.scorers.score_command import ScoringFailed
@@ -56,10 +56,14 @@ def _deliver(
         baseline["holdout"] = holdout["before"]
         end = end._replace(holdouts={str(winner): {"holdout": holdout["after"]}})
     end = end._replace(baseline=baseline, gain=final)
-    if not found["wins"] or final.get("holdout_fault") or (holdout and is_loss(holdout)):
+    if not found["wins"] or final.get("holdout_fault"):
+        return end
+    # Also if the holdout is worse: the steps show which experiment to exclude.
+    steps = _steps(measurer, log, winner, holdout, exact)
+    end = end._replace(gain=final | {"steps": steps})
+    if holdout and is_loss(holdout):
         return end
 
-    steps = _steps(measurer, log, winner, holdout, exact)
     write_whole(draft.patch, make_patch(trees, trees.tree(winner)))
     branch = _write_branch(run, log, trees, steps, draft.branch) if trees.codebase.head else None
     delivered = {
@@ -68,9 +72,7 @@ def _deliver(
         "holdout": holdout and holdout["after"],
         "holdout_interval": None,
     }
-    return end._replace(
-        patch=True, gain=final | {"steps": steps}, delivered=delivered, branch=branch
-    )
+    return end._replace(patch=True, delivered=delivered, branch=branch)
 
 
 def _measure_afresh(measurer: Measurer, log: EventLog, winner: int, exact: bool) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def _steps(
             found: Comparison = read_or_make(
                 folder.sealed_record(number) / "holdout_step.json", measure
             )
-        except (Stopped, ScoringFailed) as fault:  # The whole patch has been confirmed.
+        except (Stopped, ScoringFailed) as fault:  # The verdict on the whole patch stands.
             log.warn(f"Experiment {number} has no holdout gain of its own. {fault}".strip())
             return None
         return found
@@ -132,7 +134,11 @@ def _write_branch(
     # With the winner's id, since git would not fetch a later winner over another line of commits.
     name = f"{run.folder.root.name}-experiment-{steps[-1]['experiment']}"
     try:
-        return Branch(repository, Path(run.task.source), trees).write(name, commits)
+        source = Path(run.task.source)
+        branch = Branch(repository, source, trees).write(name, commits)
+        if warning := filter_warning(source, trees, commits[-1].tree, run.folder.patch):
+            log.warn(warning)
+        return branch
     except RunError as error:
         remove(repository)
         log.warn(f"There is a patch but no branch. {error}")

@@ -38,9 +38,9 @@ _CONFIGURATION = """\
 
 
 def store_history(
-    snapshots: Snapshots, source: Path, head: str, files: Mapping[str, Blob], links: list[str]
+    snapshots: Snapshots, source: Path, head: str, files: Mapping[str, Blob], ignored: list[str]
 ) -> None:
-    """Store the `.git` as a snapshot. `links` are the copy's links, which git is to ignore."""
+    """Store the `.git` as a snapshot."""
     with tempfile.TemporaryDirectory() as top:
         make_repository(ours := Path(top, ".git"), head)
         refs = _copy_commits(source, ours, head)
@@ -48,7 +48,7 @@ def store_history(
             refs[f"refs/replace/{head}"] = replacement
         if branch := git_answer(source, "symbolic-ref", "HEAD"):
             refs[branch] = head
-        patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", place) for place in ("private", *links))
+        patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", place) for place in ("private", *ignored))
         for name, text in {
             "HEAD": f"ref: {branch}\n" if branch else f"{head}\n",
             "packed-refs": "".join(f"{target} {ref}\n" for ref, target in sorted(refs.items())),

@@ -34,7 +34,8 @@ class Listing:
     always_copied: Collection[str] = ()  # However large, since a command must write there.
     copied: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
-    linked_data: list[str] = field(default_factory=list)  # What is linked only for its size.
+    # What is linked only for its size, with its files and bytes.
+    linked_data: dict[str, tuple[int, int]] = field(default_factory=dict)
     outside: list[str] = field(default_factory=list)  # The user's links that lead out.
     withheld: list[str] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
@@ -64,12 +65,21 @@ class Listing:
                 self._visit_folder(entry, ignored, link_files)
             elif entry.is_file():
                 size = 0 if must_copy else entry.stat().st_size
-                is_data = size > _LARGE or (link_files and not must_copy)
+                is_data = not (must_copy or copy_all) and (link_files or size > _LARGE)
                 if is_data and (ignored or not self.editable(place)):
-                    self.linked_data.append(place)
+                    self.linked_data[place] = 1, size
                     self._link(entry)
                 else:
                     self._copy(place, size)
+
+    def links_that_fit(self) -> Iterator[str]:
+        """The linked data that could be copied as well, smallest first."""
+        files, size = len(self.copied), self._bytes
+        for place, (more_files, more) in sorted(self.linked_data.items(), key=lambda e: e[1][1]):
+            # Half of the limit on files is left for the folders that hold them.
+            if files + more_files <= _MOST_FILES / 2 and size + more <= MOST_BYTES:
+                files, size = files + more_files, size + more
+                yield place
 
     def _visit_folder(self, folder: Entry, ignored: bool, link_files: bool) -> None:
         path, holds_run = Path(folder), self.run.is_relative_to(folder.path)
@@ -79,9 +89,7 @@ class Listing:
         inside = list(_files_under(folder)) if ignored or len(os.listdir(path)) > _MANY else []  # noqa: PTH208
         if ignored:
             whole = len(inside) > _MANY_IGNORED
-            link_files |= (
-                whole or sum(each.stat(follow_symlinks=False).st_size for each in inside) > _LARGE
-            )
+            link_files |= whole or _size(inside) > _LARGE
         else:
             whole = bool(inside) and not any(self.editable(self._place(each)) for each in inside)
         if whole and not holds_run:
@@ -95,7 +103,7 @@ class Listing:
 
         In an npm workspace, `node_modules/core` must lead to the copy's `packages/core`.
         """
-        self.linked_data.append(self._place(folder))
+        self.linked_data[self._place(folder)] = len(inside), _size(inside[:_MOST_FILES])
         self.readable.append(real(folder.path))
         withheld = {entry.path for entry in inside if self._withhold(entry)}
         self.hidden += [Path(entry) for entry in inside if entry.path.endswith("/.git/config")]
@@ -179,6 +187,10 @@ def ignored_by_git(source: Path, *, in_repository: bool) -> set[str]:
     with empty_repository() as empty:
         where = () if in_repository else (f"--git-dir={empty}", f"--work-tree={source}")
         return {place.removesuffix("/") for place in git_paths(source, *where, *command)}
+
+
+def _size(files: list[Entry]) -> int:
+    return sum(file.stat(follow_symlinks=False).st_size for file in files)
 
 
 def _files_under(folder: Entry) -> Iterator[Entry]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ from socratic.experiments.codebase.trees import Trees
 from socratic.experiments.snapshots import Snapshot, differences
 from socratic.run.errors import RunError
 from socratic.run.folder import remove, write_whole
+from socratic.tasks.reading.table import some
 
 _SUBMODULE = "160000"
 
@@ -46,6 +48,25 @@ def make_patch(trees: Trees, new: Snapshot) -> bytes:
         for name, commit in zip(("old", "new"), commits, strict=True):
             write_commits(repository, name, None, [commit])
         return git(repository, "--git-dir=.", "diff-tree", "-p", "--binary", "old", "new")
+
+
+def filter_warning(source: Path, trees: Trees, new: Snapshot, patch: Path) -> str | None:
+    """`git apply` cleans a file before it patches it, so the patch may not fit a filtered one."""
+    if not (filtered := list(_filters(source, differences(trees.original, new)))):
+        return None
+    command = ["patch", "-d", str(source), f"-p{trees.codebase.prefix.count('/') + 1}", "-i"]
+    return (
+        f"{some(filtered)} goes through a git filter, and the patch has it in plain text. If "
+        f"`git apply` fails, use: {shlex.join([*command, str(patch)])}"
+    )
+
+
+def _filters(source: Path, places: list[str]) -> dict[str, str]:
+    """The name of the filter of each of these files that has one, such as `git-crypt`."""
+    given = b"".join(os.fsencode(place) + b"\0" for place in places)
+    found = git_paths(source, "check-attr", "-z", "--stdin", "filter", given=given)
+    pairs = zip(found[::3], found[2::3], strict=True)
+    return {place: name for place, name in pairs if name not in ("unspecified", "unset", "set")}
 
 
 @dataclass
@@ -111,10 +132,9 @@ class Branch:
 
     def _store(self, tree: Snapshot, place: str) -> str:
         """Store a file as `git add` would, through the user's filters. Return the object's id."""
-        _, _, driver = git_paths(self.source, "check-attr", "-z", "filter", "--", place)
         options: list[str] = []
         how = f"--path={place}"
-        if driver not in ("unspecified", "unset", "set"):
+        if driver := _filters(self.source, [place]).get(place):
             # Otherwise git stores the plain text if the filter fails or is not set up.
             options = ["-c", f"filter.{driver}.required=true"]
         elif git(self.source, "ls-files", "--eol", "--", f":(literal){place}").startswith(

@@ -8,15 +8,15 @@ from pathlib import Path, PurePath
 
 from pathspec import GitIgnoreSpec
 
-from socratic.experiments.codebase.editable import Editable, globs
+from socratic.agents.run import confines
 from socratic.experiments.codebase.git import git_answer, git_paths
 from socratic.experiments.codebase.history import store_history
 from socratic.experiments.codebase.listing import Listing, ignored_by_git
-from socratic.experiments.codebase.trees import Codebase, Trees
+from socratic.experiments.codebase.trees import Codebase, Editable, Trees, globs
 from socratic.experiments.scorers.command_needs import (
     absolute_paths,
     commands_of,
-    named_files,
+    named_places,
     with_variables,
 )
 from socratic.experiments.snapshots import ORIGINAL, Snapshot, Snapshots
@@ -53,7 +53,7 @@ def prepare_codebase(
             for place in files
             if not trees.was_ignored(place)
         }
-        store_history(trees.snapshots, source, head, blobs, list(listing.links))
+        store_history(trees.snapshots, source, head, blobs, [*listing.links, *listing.ignored])
 
     task = Task(
         scoring="repository",
@@ -86,14 +86,21 @@ def _store_original(
     tracked = set(git_answer(source, "ls-files", "-z", "--recurse-submodules").split("\0")) - {""}
     head = git_answer(source, "rev-parse", "--verify", "HEAD") if tracked else ""
     ignored = ignored_by_git(source, in_repository=bool(tracked))
-    named = [place for each in commands_of(settings) for place in named_files(each, source)]
+    named = [place for each in commands_of(settings) for place in named_places(each)]
     keep = [os.path.normpath(name).removeprefix(f"{source}") for name in settings.keep]
     editable, kept = (
         Editable(settings.edit, named).covers,
         GitIgnoreSpec.from_lines(keep).match_file,
     )
-    listing = Listing(source, folder.root, editable, kept, tracked, ignored, always_copied)
-    listing.visit(source)
+
+    def list_files(always_copied: Collection[str]) -> Listing:
+        listing = Listing(source, folder.root, editable, kept, tracked, ignored, always_copied)
+        listing.visit(source)
+        return listing
+
+    listing = list_files(always_copied)
+    if listing.linked_data and not confines(settings):  # Nothing would keep a link read-only.
+        listing = list_files([*always_copied, *listing.links_that_fit()])
 
     clear_data(folder)
     snapshots = Snapshots(folder)
@@ -115,7 +122,7 @@ def _store_original(
         sites=list(map(str, sites)),
         named_by_commands=named,
         withheld=listing.withheld,
-        linked_data=listing.linked_data,
+        linked_data=list(listing.linked_data),
     )
     write_whole(folder.codebase, json.dumps(codebase._asdict()))
     return listing
@@ -156,6 +163,11 @@ def _warnings(
         yield (
             "Git finds no commit in this repository or refuses to read it, so there will be no "
             "branch. `git log` there says why."
+        )
+    if listing.linked_data and not confines(settings):
+        yield (
+            f"{some(listing.linked_data)} is too large to copy, and without the sandbox a command "
+            "that writes there changes your own files."
         )
     if listing.outside:
         yield f"{some(listing.outside)} links out of the task, and agents can read it."

@@ -1,16 +1,17 @@
 """The trees of a codebase: the original, and the original with an experiment's edits alone."""
 
+import fnmatch
 import json
 import os
+import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from socratic.experiments.codebase.editable import Editable
 from socratic.experiments.codebase.git import Blob
 from socratic.experiments.codebase.listing import is_dotenv
 from socratic.experiments.snapshots import (
@@ -35,6 +36,19 @@ from socratic.tools.sandbox.workspace import (
 _LOADED_UNASKED = ("sitecustomize", "usercustomize", "conftest")
 _LARGEST_NEW_FILE = 10_000_000
 _LONG_AGO = 1e9  # In 2001.
+_SECONDS_BETWEEN_FILES = 1e-5
+# The names of tests and benchmarks.
+_TEST_FOLDERS = {
+    *("test", "tests", "Test", "Tests", "__tests__", "testdata", "spec", "specs"),
+    *("bench", "benches", "benchmark", "benchmarks"),
+}
+_TEST_FILES = (
+    *("conftest.py", "test.*", "tests.*", "test_*", "test-*", "*_test.*", "*_tests.*", "*-test.*"),
+    *("*.test.*", "*_unittest.*", "*.spec.*", "*_spec.rb", "*Test.*", "*Tests.*"),
+    *("bench.*", "bench_*", "*_bench.*", "*.bench.*"),
+    *("benchmark.*", "benchmarks.*", "benchmark_*", "*_benchmark.*"),
+)
+_TEST_FILE = re.compile("|".join(map(fnmatch.translate, _TEST_FILES)))
 
 
 class Codebase(NamedTuple):
@@ -52,10 +66,40 @@ class Codebase(NamedTuple):
     linked_data: Sequence[str] = ()
 
 
+def globs(patterns: list[str]) -> GitIgnoreSpec:
+    """`--edit` as paths from the folder's top. A folder stands for all that it holds."""
+    paths = (os.path.normpath(pattern) for pattern in patterns)
+    return GitIgnoreSpec.from_lines("*" if path == "." else f"/{path}" for path in paths)
+
+
+class Editable:
+    """Which paths `--edit` covers. A wildcard or a folder never covers what does the measuring."""
+
+    def __init__(self, edit: list[str], named_by_commands: Iterable[str]) -> None:
+        self._outright, self._globs = set(map(os.path.normpath, edit)), globs(edit)
+        self._named_by_commands = set(named_by_commands)
+
+    def covers(self, place: str) -> bool:
+        return place in self._outright or (
+            self._globs.match_file(place) and not self.measures(place)
+        )
+
+    def is_spared(self, place: str) -> bool:
+        """Whether a wildcard matches it, and leaves it alone."""
+        return self._globs.match_file(place) and not self.covers(place)
+
+    def measures(self, place: str) -> bool:
+        """Whether it is a test, a benchmark or a file that the user's commands name."""
+        *folders, name = place.split("/")
+        by_name = not _TEST_FOLDERS.isdisjoint(folders) or bool(_TEST_FILE.match(name))
+        return by_name or place in self._named_by_commands
+
+
 class Trees:
     def __init__(self, folder: RunFolder) -> None:
         self._workspace, self.snapshots = folder.workspace, Snapshots(folder)
         self.codebase = codebase = Codebase(**json.loads(folder.codebase.read_bytes()))
+        self._copied_at = min(folder.codebase.stat().st_mtime, time.time())
         self.original = self.snapshots.load(ORIGINAL)
         self.rules = Editable(codebase.edit, codebase.named_by_commands)
         self._ignored = set(codebase.ignored)
@@ -118,14 +162,16 @@ class Trees:
     def modification_times(self, tree: Snapshot) -> Callable[[str], float]:
         """Files keep their order of age, so that `make` rebuilds what it would for the user.
 
-        Edits are the newest, and an old build that git ignores is the oldest.
+        Edits are the newest. An old build that git ignores is the oldest, copied or linked.
         """
-        order = {place: position for position, place in enumerate(self.original)}
+        newer = {place: count for count, place in enumerate(reversed(self.original), 1)}
 
         def modified_at(place: str) -> float:
-            if place not in order or tree.get(place) != self.original[place]:
-                return time.time() - 1
-            return _LONG_AGO if self.was_ignored(place) else _LONG_AGO + 1 + order[place]
+            if place not in newer or tree.get(place) != self.original[place]:
+                return time.time() - 0.01  # The file system's clock can lag behind this one.
+            if self.was_ignored(place):
+                return _LONG_AGO
+            return self._copied_at - newer[place] * _SECONDS_BETWEEN_FILES
 
         return modified_at
 

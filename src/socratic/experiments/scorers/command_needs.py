@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from socratic.run.folder import user_path
@@ -19,6 +19,7 @@ from socratic.tasks.reading.table import some
 from socratic.tasks.secret_files import holds_secrets
 from socratic.tasks.task import Task
 from socratic.tools.sandbox.access import access_of, real
+from socratic.tools.sandbox.environment import INHERITED
 from socratic.tools.sandbox.policy import Sandbox
 
 # The files that a program reads its orders from, though the command does not name them.
@@ -58,6 +59,11 @@ def words_of(command: str) -> list[str]:
 
 def named_files(command: str, folder: Path) -> list[str]:
     """The files in a folder that a command names, by their paths from it."""
+    return [place for place in named_places(command) if os.path.isfile(folder / place)]  # noqa: PTH113
+
+
+def named_places(command: str) -> list[str]:
+    """Each relative path that a command may name, whether or not a file is there."""
     words = words_of(command)
     names = [word for word in words if not word.startswith(("/", "~"))]
     names += [name for word in words for name in _ORDERS.get(Path(word).name, ())]
@@ -69,8 +75,7 @@ def named_files(command: str, folder: Path) -> list[str]:
             module = following.replace(".", "/")
             names += [f"{module}.py", f"{module}/__main__.py"]
     places = (os.path.normpath(f"{start}/{name}") for start in starts for name in names)
-    inside = (place for place in places if not place.startswith(("/", "../")))
-    return [place for place in dict.fromkeys(inside) if os.path.isfile(folder / place)]  # noqa: PTH113
+    return [place for place in dict.fromkeys(places) if not place.startswith(("/", "../"))]
 
 
 def absolute_paths(command: str) -> list[Path]:
@@ -97,7 +102,7 @@ def with_variables(
     a resume from another shell measures the same.
     """
     names = {name for name in os.environ if not _NOT_OF_THE_WORKLOAD.fullmatch(name)}
-    names -= set(settings.env)
+    names -= {*settings.env, *INHERITED}  # A worker has its own share of GPUs and threads.
     public = _named(names, [settings.score_command, settings.check], files)
     private = _named(names - public, [settings.holdout_command], private_files)
     secret = {name for name in public | private if is_secret_variable(name, os.environ[name])}
@@ -120,9 +125,12 @@ def with_variables(
 
 def _named(names: set[str], commands: list[str | None], files: Iterable[Path]) -> set[str]:
     small = (file for file in files if file.is_file() and file.stat().st_size <= _LARGEST_TEXT)
-    texts = [*(os.fsencode(command or "") for command in commands), *map(Path.read_bytes, small)]
-    text = b"\n".join(each for each in texts if b"\0" not in each).decode("latin-1")
-    return {name for name in names if name.isidentifier() and has_word(text, name)}
+    texts = chain((os.fsencode(command or "") for command in commands), map(Path.read_bytes, small))
+    found: set[str] = set()
+    while batch := list(islice(texts, 200)):
+        text = b"\n".join(each for each in batch if b"\0" not in each).decode("latin-1")
+        found |= {name for name in names - found if name.isidentifier() and has_word(text, name)}
+    return found
 
 
 def has_word(text: str, word: str) -> bool:

@@ -7,7 +7,7 @@ works on a copy, and where there are private files only its last line comes back
 import os
 import shlex
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,11 +48,14 @@ class ScoringFailed(Exception):
 class CommandFailed(ScoringFailed):
     """The user's command failed. `in_full` and `advice` are for the user alone."""
 
-    def __init__(self, why: str, output: str, advice: list[str], *, may_be_private: bool) -> None:
-        self.output, self.advice = output, advice
+    def __init__(
+        self, why: str, printed: "Printed", exit_code: int | None = 0, advice: Sequence[str] = ()
+    ) -> None:
+        output = printed.everything
+        self.output, self.exit_code, self.advice = output, exit_code, advice
         self.in_full = f"{why} It printed:\n{clip(output, _SHOWN) or '(nothing)'}"
         brief = f"{why} Its last line: {last_line(output)!r}"
-        super().__init__(brief if may_be_private else self.in_full)
+        super().__init__(brief if printed.may_be_private else self.in_full)
 
 
 class Printed(NamedTuple):
@@ -61,8 +64,7 @@ class Printed(NamedTuple):
     may_be_private: bool
 
     def no_score(self, fault: ValueError) -> CommandFailed:
-        why = f"The scorer gave no score: {fault}."
-        return CommandFailed(why, self.everything, [], may_be_private=self.may_be_private)
+        return CommandFailed(f"The scorer gave no score: {fault}.", self)
 
 
 def run_user_command(
@@ -102,7 +104,7 @@ def run_user_command(
             return printed
         why = f"The {'check' if is_check else 'scorer'} failed. {ran.outcome.ending()}"
         advice = missing_flags(clip(output, _SHOWN), ran.sandbox, task.secret_files)
-    raise CommandFailed(why, output, advice, may_be_private=printed.may_be_private)
+    raise CommandFailed(why, printed, ran.outcome.exit_code, advice)
 
 
 def run_score_command(run: Run, command: str, workspace: Snapshot, seconds_left: float) -> float:

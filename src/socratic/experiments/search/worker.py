@@ -74,7 +74,7 @@ def _run(run: Run, attempt: Attempt, request: Request) -> None:
     ending.events = events
     ending.save(ending_of(folder, attempt))
     process.release(folder.workspace)
-    for path in (folder.workspace, folder.scratch, folder.journal):
+    for path in (folder.workspace, folder.scratch, folder.measuring, folder.journal):
         remove(path)
 
 
