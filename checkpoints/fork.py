@@ -22,6 +22,7 @@ from socratic.nodes.startup import reserve
 from socratic.run.errors import InputError
 from socratic.run.folder import Manifest, RunFolder, remove
 from socratic.run.locks import hold
+from socratic.run.result import BASELINE
 from socratic.run.transcript import append, appending, read_events
 
 
@@ -100,6 +101,10 @@ def _copy_records(source: RunFolder, workspace: Workspace, state: Any) -> None:
     unsettled = {each["id"]: each["review"] for each in (*running, *state.get("to_mend", []))}
     reviews = filter(None, [state["review"], *unsettled.values()])
     copy_snapshots([ORIGINAL, GIT_FILES, *(each["code"] for each in reviews if "code" in each)])
+    for home in (RunFolder.record, RunFolder.sealed_record):
+        if home(source, BASELINE).exists():  # It runs again if the fork's tables are others.
+            shutil.copytree(home(source, BASELINE), home(fork, BASELINE))
+    copy_snapshots([stored_code.source_snapshot(BASELINE), stored_code.fitted_snapshot(BASELINE)])
     for each in state["experiments"]:
         number, attempts = each["id"], each["attempts"]
         shutil.copytree(source.record(number), fork.record(number))

@@ -12,6 +12,8 @@ from socratic.run.folder import FORMAT, RunFolder
 from socratic.run.locks import is_live, lock
 from socratic.run.transcript import read_events
 
+_BEFORE_FORMAT_3: dict[str, Any] = {"baseline": False}  # How a run behaved without these settings.
+
 
 def open_run(path: str | Path) -> RunFolder:
     """An existing run, in the current format. To only read its transcript, use `RunFolder.open`."""
@@ -39,7 +41,8 @@ def _upgrade_folder(folder: RunFolder) -> None:
         if has_task and manifest["format"] < 3:
             _folder_to_format_3(folder)
         if manifest["format"] < FORMAT:
-            folder.write_manifest(manifest | {"format": FORMAT})
+            settings = _BEFORE_FORMAT_3 | manifest["settings"]
+            folder.write_manifest(manifest | {"format": FORMAT, "settings": settings})
 
 
 def _folder_to_format_2(folder: RunFolder) -> None:
@@ -103,6 +106,7 @@ def _state_to_format_3(state: Any, folder: RunFolder) -> dict[str, Any]:
         earlier = Journal(folder.journal, [state["transcript"], state["pending"][0]])
         earlier.rename(journal_of_call(state, folder).key)
     update = dict.fromkeys(("inbox", "inbox_seen"), state.get("inbox", 0))
+    update["settings"] = state["settings"] | _BEFORE_FORMAT_3
     if state.get("review"):
         update["review"] = _upgrade_review(state["review"])
     for key in ("running", "to_mend"):

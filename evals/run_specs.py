@@ -175,6 +175,7 @@ def _conditions(
     values = task.settings | ({"model": model} if model else {}) | {"unattended": True}
     if search:  # The study's `workers` are for its tree searches.
         values |= {"search": search} | ({"workers": 1} if search == "linear" else {})
+    values = {"baseline": False} | values  # It would hide what the advisors change.
     unlimited = values.get("max_cost") == math.inf
     settings = Settings(**values | ({"max_cost": NO_COST_LIMIT} if unlimited else {}))
     if isinstance(task.source, Path):

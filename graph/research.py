@@ -11,6 +11,7 @@ edge. The Scientist learns of a rejection, or of going ahead, with the last ques
 
 Where things happen:
 
+- A table's `baseline` runs first, with no model, and again when the tables change.
 - An experiment runs and is scored in `experiment` (see `experiments/search/` and `scorers/`).
 - Under `--search tree`, `experiment` only queues it, which ends the session. `collect` then starts
   a worker process that runs and scores it, and records the results as they come.
@@ -38,6 +39,7 @@ from socratic.experiments.progress import (
 )
 from socratic.graph.schemas import Output, ResearchChannels, ResearchInput
 from socratic.graph.step import Graph, add_nodes, compile_graph
+from socratic.nodes.baseline import baseline, baseline_is_due
 from socratic.nodes.closing import closing
 from socratic.nodes.collect import collect
 from socratic.nodes.control import control, is_controls_turn
@@ -72,6 +74,7 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
         graph,
         options,
         prepare=prepare_research,  # Seals the task's labels, or takes up a run that had ended.
+        baseline=baseline,  # Scores a fixed script, for research to start from and to beat.
         new_session=new_session,  # The Scientist forgets, and is briefed from the files.
         scientist=scientist,  # Replies, once each of its calls has a result.
         tools=tools,  # Answers one call. It refuses `run_experiment` while the gate is closed.
@@ -87,8 +90,9 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
     )
     graph.add_edge(START, "start")
     graph.add_edge("start", "prepare")
+    graph.add_edge("prepare", "baseline")
     graph.add_conditional_edges(
-        "prepare", after_prepare, {"begin": "collect", "resume": "scientist"}
+        "baseline", after_baseline, {"begin": "collect", "go on": "scientist"}
     )
     graph.add_edge("new_session", "scientist")
     graph.add_conditional_edges(
@@ -105,7 +109,9 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
         },
     )
     graph.add_conditional_edges(
-        "tools", after_tools, {"result": "scientist", "ask the person": "human"}
+        "tools",
+        after_tools,
+        {"result": "scientist", "ask the person": "human", "new tables": "baseline"},
     )
     graph.add_conditional_edges(
         "socrates",
@@ -126,7 +132,9 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
     graph.add_conditional_edges("human", after_human, {"review": "socrates", "answer": "scientist"})
     graph.add_edge("control", "scientist")
     graph.add_edge("experiment", "scientist")
-    graph.add_edge("steer", "scientist")
+    graph.add_conditional_edges(
+        "steer", after_steer, {"done": "scientist", "new tables": "baseline"}
+    )
     graph.add_conditional_edges(
         "collect",
         after_collect,
@@ -145,9 +153,10 @@ def research_graph(options: GraphOptions, checkpointer: Checkpointer) -> Graph:
     return compile_graph(graph, checkpointer, "research")
 
 
-def after_prepare(state: ResearchState) -> str:
+def after_baseline(state: ResearchState) -> str:
     """A run that waits for the person, or that a budget stopped, goes on where it was."""
-    return "begin" if session_is_over(state) and not state["question"] else "resume"
+    is_waiting = state["question"] or state["pending"]
+    return "begin" if session_is_over(state) and not is_waiting else "go on"
 
 
 def after_scientist(state: ResearchState) -> str:
@@ -165,7 +174,13 @@ def after_scientist(state: ResearchState) -> str:
 
 
 def after_tools(state: ResearchState) -> str:
-    return "ask the person" if state["question"] else "result"
+    if state["question"]:
+        return "ask the person"
+    return "new tables" if baseline_is_due(state) else "result"
+
+
+def after_steer(state: ResearchState) -> str:
+    return "new tables" if baseline_is_due(state) else "done"
 
 
 def after_socrates(state: ResearchState) -> str:

@@ -42,10 +42,12 @@ def may_experiment_again(state: ResearchState) -> bool:
 
 def deliverable(context: Context, experiments: list[Experiment]) -> str:
     """What would be delivered now, with what was measured of it."""
+    from socratic.experiments.baseline.fit import Baseline
     from socratic.experiments.delivery.selection import planned
     from socratic.experiments.evidence import evidence_of
 
     run, seconds = context.run, lambda: max(context.budget.seconds_left(), 1)
+    experiments = Baseline(run, context.log, context.budget).candidates(experiments)
     best, by_id = run.best(experiments), {each["id"]: each for each in experiments}
     if run.task.measures_edits:
         return prompt("deliverable_patch", best=best, patch=best and whole_patch(run, best["id"]))

@@ -12,6 +12,7 @@ from socratic.agents.calls import result_entry
 from socratic.agents.review.advisors import matched_schedule
 from socratic.agents.run import Run
 from socratic.experiments.scorers import prepare_task
+from socratic.nodes.baseline import require_baseline_if_alone, retry_failed_baseline
 from socratic.nodes.context import Context
 from socratic.nodes.startup import abandon, announce, check_files, model_roles
 from socratic.run.errors import InputError
@@ -37,7 +38,7 @@ def prepare_research(state: ResearchState, context: Context) -> Update:
         announce(run, log, resumed=True)
         if state["stop"] in (*REASONS, STOPPED):  # In mid-session, perhaps with an approval.
             return _cleared(state, run)
-        return update | {"session_over": "the run goes on"}
+        return update | retry_failed_baseline(run) | {"session_over": "the run goes on"}
 
     with _abandoning_on_bad_input(run):
         schedule = matched_schedule(run.settings)
@@ -61,6 +62,7 @@ def _set_up_task(context: Context) -> None:
         is_demo = subject == demo.SUBJECTS["research"]
         source = demo.write_task(Path(scratch, "diabetes")) if is_demo else Path(subject)
         task = prepare_task(source, run)
+    require_baseline_if_alone(run)
     announce(run, log, resumed=False)
     for note in task.notes:
         log.add(Note(note))

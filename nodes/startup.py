@@ -54,12 +54,16 @@ def settle(
 
 def model_roles(settings: Settings) -> list[Role]:
     """The roles that need a model."""
+    if settings.baseline_only:
+        return []
     if not advisor_named(settings.advisor).is_model:
         return ["scientist"]
     return [role for role in ROLES if role != "proofreader" or settings.proofreader]
 
 
 def needs_base_url(settings: Settings) -> bool:
+    if settings.baseline_only:  # It is kept for the model that a resume names.
+        return True
     names = [settings.model_for(role) for role in model_roles(settings)]
     return any(name and uses_base_url(name) for name in names)
 
@@ -91,6 +95,8 @@ def check_models(options: GraphOptions, settings: Settings) -> None:
     """Refuse settings under which the models cannot play."""
     if options.graph == "dialogue" and settings.advisor not in ("socrates", "none"):
         raise InputError("In a dialogue, --advisor is socrates, or none for one model alone.")
+    if settings.baseline_only and not (settings.baseline and options.graph == "research"):
+        raise InputError("With no model and no baseline there is nothing to run. Name a --model.")
     advisor_named(settings.advisor).check(settings)
     if settings.base_url and re.match(r"[^/]*//[^/]*@", settings.base_url):
         raise InputError("A run stores --base-url. Put its key in SOCRATIC_API_KEY instead.")

@@ -11,8 +11,8 @@ import pytest
 from lab import Lab
 
 SOURCE = Path(__file__).parents[1] / "src" / "socratic"
-# A script ends with its last experiment, unless its test asks for `closing_review=True`.
-NO_LAST_TURN = {"SOCRATIC_CLOSING_REVIEW": "false"}
+# A run is only its script's experiments, unless the test asks for `closing_review` or `baseline`.
+ONLY_THE_SCRIPT = {"SOCRATIC_CLOSING_REVIEW": "false", "SOCRATIC_BASELINE": "false"}
 
 
 def pytest_configure(config):
@@ -20,7 +20,7 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The tables are small and every core has a worker, so more threads would only spin.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    os.environ.update(NO_LAST_TURN)
+    os.environ.update(ONLY_THE_SCRIPT)
     if not hasattr(config, "workerinput"):
         # Where bytecode is not written, each process that a test starts would compile the source.
         for folder in (SOURCE, *filter(Path.is_symlink, SOURCE.iterdir())):
@@ -54,7 +54,7 @@ def tmp_path(tmp_path, request):
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
     """No test sees the developer's settings, keys or `.env`, or writes in the checkout."""
-    for name in os.environ.keys() - NO_LAST_TURN:
+    for name in os.environ.keys() - ONLY_THE_SCRIPT:
         if name.startswith(
             ("SOCRATIC_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_", "WOLFRAM_")
         ):

@@ -73,7 +73,8 @@ class Run:
 
 
 def confines(settings: Settings) -> bool:
-    """Whether code is confined. Only the demo's stored replies run unconfined without consent."""
-    if settings.sandbox == "auto" and any(settings.model_for(role) != REPLAY for role in ROLES):
+    """Whether code is confined. Only code that we ship runs unconfined without consent."""
+    is_ours = settings.baseline_only or all(settings.model_for(role) == REPLAY for role in ROLES)
+    if settings.sandbox == "auto" and not is_ours:
         require_confinement()
     return enforcement(settings.sandbox) == "landlock"

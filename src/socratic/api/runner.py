@@ -187,7 +187,9 @@ class _Driver:
         follow_up = result["status"] != "waiting" and answer is not None
         self._check_answer(answer, changes, follow_up, bool(state and not snapshot.tasks))
         if ended and not follow_up and not self._has_more_to_do(result, state, changes):
-            undelivered = result["best"] and not (result["rerun"] or result["patch"])
+            undelivered = (result["best"] or result["refit"] is False) and not (
+                result["rerun"] or result["patch"]
+            )
             end = last_ending(read_events(self.folder.transcript))
             if undelivered or not (result["reason"] and is_delivered(self.folder, end)):
                 finish(self.folder)
@@ -230,14 +232,17 @@ class _Driver:
     def _has_more_to_do(self, result: Result, state: Any, changes: dict[str, Any]) -> bool:
         """Whether a run that has ended goes on when it is resumed."""
         reason = result["reason"] or state["stop"]
-        gave_up = result["status"] == "failed" and reason in ("stalled", "finish")
+        has_failed = result["status"] == "failed"
+        only_the_baseline = result["delivered"] and not result["best"]
+        gave_up = (has_failed or only_the_baseline) and reason in ("stalled", "finish")
+        gave_up = gave_up or (has_failed and reason == "baseline")
         unread = reason == "finish" and read_events(self.folder.inbox)[state.get("inbox", 0) :]
         return reason != "answer" and bool(changes or gave_up or unread or reason == STOPPED)
 
     def _need_not_end(self, state: Any) -> bool:
         """Whether a run that was about to end was only stopped, or now has more experiments."""
         raised = self.settings.experiments > state["settings"]["experiments"]
-        return bool(state["stop"] == STOPPED or raised)
+        return bool(state["stop"] in (STOPPED, "baseline") or raised)
 
     def _change_settings(self, changes: dict[str, Any]) -> None:
         copied = self.settings.file

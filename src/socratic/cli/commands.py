@@ -22,6 +22,7 @@ from socratic.report.text import printable
 from socratic.run.errors import InputError
 from socratic.run.folder import GraphName, RunFolder, user_path
 from socratic.run.result import EXIT_CODES, Result, open_question, read_result
+from socratic.run.settings import NO_MODEL
 from socratic.run.transcript import read_events
 
 if TYPE_CHECKING:
@@ -60,6 +61,11 @@ def _score(options: Namespace) -> int:
 
 def _research(options: Namespace) -> int:
     return _start("research", options.task, options)
+
+
+def _baseline(options: Namespace) -> int:
+    no_model = {"scientist_model": NO_MODEL, "baseline": True}
+    return _research(Namespace(**vars(options) | no_model))
 
 
 def _ask(options: Namespace) -> int:
@@ -186,6 +192,7 @@ def _runner() -> ModuleType:
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "demo": _demo,
     "research": _research,
+    "baseline": _baseline,
     "ask": _ask,
     "resume": _resume,
     "fork": _fork,

@@ -9,6 +9,14 @@ from socratic.run.errors import InputError
 from socratic.run.settings import FIXED_KEYS, TASK_KEYS, Settings, flag, names_with
 
 _GROUPS = ("run", "models", "task", "protocol", "search", "budgets", "code")
+_MODELS_BUDGETS = (
+    "experiments",
+    "max_tokens",
+    "max_cost",
+    "turns",
+    "tool_timeout",
+    "request_timeout",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,6 +46,13 @@ def build_parser() -> argparse.ArgumentParser:
     research = add("research", "Run reviewed experiments on a table or a task folder.")
     research.add_argument("task", metavar="TASK", help="A table, or a folder with data.")
     _add_settings(research, without=("file",), unlisted=("turns",))
+
+    baseline = add("baseline", "Make a model of a table with no language model, and so no key.")
+    baseline.add_argument("task", metavar="TASK", help="A table, or a folder with data.")
+    unlisted = [
+        name for group in ("models", "protocol", "search") for name in names_with("group", group)
+    ]
+    _add_settings(baseline, without=("file", "baseline"), unlisted=(*unlisted, *_MODELS_BUDGETS))
 
     mcp = add("mcp", "Serve MCP on stdio, so that a coding agent is the Scientist.", views=False)
     mcp.add_argument(

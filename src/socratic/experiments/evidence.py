@@ -146,7 +146,7 @@ def shuffle_columns(
             break
         groups, size = _plan_round(members, suspects, len(order))
         rows = _some_rows(validation, order[:size])
-        copies = list(_shuffled(batch.rows.take(rows.places), groups))
+        copies = list(shuffled(batch.rows.take(rows.places), groups))
         try:
             answers = [each.predict(rows.places, copies) for each in members]
         except TooManyCalls:
@@ -164,7 +164,8 @@ def shuffle_columns(
             if len(group) == 1 and changed.sum() >= _FEWEST_IN_FIGURE:
                 losses[group[0]] = gain(rows.task, score, rows.value_or_nan(guesses))
         is_exact = len(groups) == len(suspects) and size == min(len(order), _MOST_ROWS)
-        if is_exact or len(suspects) <= _LEADING or time.monotonic() > deadline:
+        is_late = time.monotonic() > deadline and bool(losses)  # A group's figure names no column.
+        if is_exact or len(suspects) <= _LEADING or is_late:
             break
         leading = sorted(movement, key=movement.__getitem__, reverse=True)
         count = _LEADING if len(groups) == len(suspects) else max(len(groups) // 4, 2)
@@ -216,7 +217,7 @@ def _some_rows(rows: SealedRows, chosen: Array) -> SealedRows:
     )
 
 
-def _shuffled(rows: Table, groups: Sequence[Columns]) -> Iterator[Table]:
+def shuffled(rows: Table, groups: Sequence[Columns]) -> Iterator[Table]:
     """For each group, the rows with those columns' cells taken from the next row.
 
     The rows are in random order, so that is a shuffle in which no row keeps its own cell.

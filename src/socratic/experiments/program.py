@@ -108,7 +108,7 @@ class Program:
     def predict(self, rows: Table) -> Guesses:
         """An answer for each row, in their order."""
         with self.running(rows) as ran:
-            self._require_success(ran)
+            self.require_success(ran)
             if not is_plain_file(written := ran.folder / SUBMISSION):
                 raise _failure("It wrote no submission.csv.", ran)
             try:
@@ -129,7 +129,7 @@ class Program:
             return trainer
         if not Snapshots(folder).has(name):
             with trainer.running(rows, for_saving=True) as ran:
-                self._require_success(ran)
+                self.require_success(ran)
                 stored_code.take_fitted(folder, name, ran.folder)
         return replace(source, recipe=recipe, files=Snapshots(folder).load(name))
 
@@ -165,7 +165,7 @@ class Program:
     def _sample(self) -> Table:
         return submission.read_clean(self.run.folder.rows / SAMPLE, most=1)
 
-    def _require_success(self, ran: Ran) -> None:
+    def require_success(self, ran: Ran) -> None:
         if ran.outcome.timed_out:
             raise OutOfTime(ran.outcome.ending())
         if ran.outcome.ending():
@@ -178,7 +178,7 @@ class Program:
 
 def source_of(folder: RunFolder, recipe: Recipe) -> Snapshot:
     """The code as the experiment began, with that of earlier experiments if it names them."""
-    code = Snapshots(folder).load(stored_code.code_snapshot(recipe["id"]))
+    code = Snapshots(folder).load(stored_code.source_snapshot(recipe["id"]))
     if recipe["predict"]:  # Format 2 stored a model that was saved as text with the code.
         code = stored_code.without_model(code)
     return stored_code.with_named_code(folder, recipe, code)

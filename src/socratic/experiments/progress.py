@@ -1,6 +1,7 @@
 """How far a research run has come. Pure functions of the state, for nodes and routers alike."""
 
 from socratic.run.result import STOPPED
+from socratic.run.settings import NO_MODEL
 from socratic.run.state import Attempt, Experiment, ResearchState, Stage
 from socratic.run.transcript import Event
 
@@ -79,6 +80,8 @@ def reason_to_end(state: ResearchState) -> str | None:
     """Why no further session can begin. Ask it once every worker's result is in."""
     if state["stop"]:
         return state["stop"]
+    if state["settings"].get("scientist_model") == NO_MODEL:
+        return "baseline"
     if closing := state.get("closing"):
         return closing["reason"]
     if not has_room_for_session(state):  # Only for want of time is an attempt left unstarted.

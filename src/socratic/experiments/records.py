@@ -6,7 +6,7 @@ from socratic.run.diffs import LARGEST_FILE, read_both_ends
 from socratic.run.folder import RunFolder, remove, write_whole
 from socratic.run.keys import redact
 from socratic.run.prompts import clip, prompt
-from socratic.run.result import deciding_score
+from socratic.run.result import BASELINE, deciding_score
 from socratic.run.state import Entry, Experiment, Rejection, Review
 
 _LAST_RESULT_PART = 2_000  # Characters each for the result, the plan and the log.
@@ -60,6 +60,8 @@ def write_overview(run: Run, experiments: list[Experiment], rejected: list[Rejec
 
     facts = {"task": run.task, "settings": run.settings, "key": key, "count": len(experiments)}
     facts["answers"] = (folder.briefing / "answers.md").exists()
+    baseline = folder.record(BASELINE) / "score.txt"
+    facts["baseline"] = run.settings.baseline and baseline.exists() and baseline.read_text("utf-8")
     whole = prompt("overview", experiments=experiments, rejected=rejected, **facts)
     write_whole(folder.experiments / "overview.md", whole + "\n")
     listed = [each for each in experiments[:-_LATEST] if each is best] + experiments[-_LATEST:]

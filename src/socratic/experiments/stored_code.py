@@ -29,9 +29,14 @@ def recipe_of(experiment: Mapping[str, Any]) -> Recipe:
     }
 
 
+def source_snapshot(number: int) -> str:
+    """The name of the snapshot of an experiment's source files, or for 0 a table's baseline's."""
+    return f"{number:03d}"
+
+
 def code_snapshot(number: int) -> str:
-    """The name of the snapshot of an experiment's source files, or for 0 an untouched codebase."""
-    return f"{number:03d}" if number else ORIGINAL
+    """The same as `source_snapshot`, except that 0 is what the workspace began with."""
+    return source_snapshot(number) if number else ORIGINAL
 
 
 def fitted_snapshot(number: int) -> str:
@@ -118,6 +123,6 @@ def with_named_code(folder: RunFolder, recipe: Recipe, files: Snapshot) -> Snaps
     # A whole workspace has a link of that name, which must not be written through.
     return {place: files[place] for place in files if place.split("/")[0] != "experiments"} | {
         f"experiments/{number:03d}/code/{place}": item
-        for number in range(1, recipe["id"] + 1)
-        for place, item in snapshots.load(code_snapshot(number)).items()
+        for number in range(recipe["id"] + 1)
+        for place, item in snapshots.load(source_snapshot(number)).items()
     }

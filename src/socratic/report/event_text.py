@@ -90,6 +90,8 @@ class EventFormatter:
             case "baseline":
                 varies = ", and it varies from run to run" if event["varies"] else ""
                 yield Styled(f"● Baseline: {number(event['validation'])}{varies}", "bold")
+                if columns := list(event.get("leans_on") or {})[:5]:
+                    yield Styled(f"It leans on {', '.join(columns)}.", indent=2)
             case "session":
                 why = f": {purpose}" if (purpose := wording.session_purpose(event)) else ""
                 yield from self._title(f"Session {event['number']}{why}", rule=True)

@@ -50,7 +50,8 @@ def score_rows(result: Result) -> list[ScoreRow]:
     elif best:
         detail = f"experiment {best['id']}, best of {len(result['experiments'])}"
         rows = [ScoreRow("Best so far", detail, best)]
-    if baseline and not (rows and rows[0].detail == _THE_BASELINE):
+    is_shown = rows and rows[0].detail == _THE_BASELINE
+    if baseline and not (is_shown and rows[0].scores["validation"] == baseline["validation"]):
         detail = "the untouched code" if is_codebase else "made with no language model"
         rows.append(ScoreRow("Baseline", detail, baseline))
     if result["constant"]:
@@ -128,7 +129,7 @@ def _best_scores(result: Result) -> Iterator[Styled]:
         ends = delivered["holdout_interval"]
         spread = f" (95% interval {interval(ends)})" if ends else ""
         yield Styled(f"Holdout: {number(delivered['holdout'])}{spread}", "bold")
-    if (baseline := (result["baseline"] or {}).get("holdout")) is not None:
+    if (baseline := (result["baseline"] or {}).get("holdout")) not in (None, delivered["holdout"]):
         yield Styled(f"The baseline scores {number(baseline)} on the holdout.")
     if verdict := result["verdict"]:
         yield Styled(verdict["text"], "bold" if verdict["outcome"] == "better" else "bold yellow")

@@ -124,6 +124,10 @@ def _files(result: Result) -> list[Styled]:
 
 
 def _next_step(result: Result, settings: dict[str, Any]) -> Lines:
+    if (result["status"], result["reason"]) == ("finished", "baseline"):
+        yield Styled("To have agents try to beat it:", "bold")
+        command = ["socratic", "resume", _run_argument(result), "--model", "MODEL"]
+        yield Styled(shlex.join(command), indent=2, shape="whole")
     if result["status"] not in ("waiting", "interrupted", "failed") and result["reason"] != STOPPED:
         return
     folder = RunFolder(Path(result["run"]))

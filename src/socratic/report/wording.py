@@ -50,6 +50,7 @@ _REASONS = {
     "tokens": "the budget of tokens is spent",
     "cost": "the budget of money is spent",
     "turns": "the budget of turns is spent",
+    "baseline": "the baseline is made, and no language model was called",
     "finish": "the Scientist chose to stop",
     "answer": "the analysts reached an answer",
     "stalled": "three sessions in a row scored no experiment",
@@ -174,6 +175,8 @@ def outcome(result: Result) -> str:
     lead = "Finished" if status == "finished" else "Failed"
     if status == "failed" and reason != "error":
         lead = f"Ended without {_missing(result)}"
+    if status == "failed" and reason == "baseline":
+        return "Failed: the baseline could not be made"
     return f"{lead}: {_REASONS.get(reason, reason)}"
 
 

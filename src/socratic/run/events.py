@@ -93,7 +93,7 @@ class End(NamedTuple):
     answer: str | None
     error: str | None
     constant: dict[str, float | None] | None = None
-    verdict: dict[str, str] | None = None  # Against the constant guess: `outcome` and `text`.
+    verdict: dict[str, Any] | None = None  # `outcome` against a constant, `text` and `baseline`.
     holdouts: dict[str, Any] | None = None
     refit: bool | None = None
     submission: bool | None = None
@@ -103,8 +103,8 @@ class End(NamedTuple):
     reproduced: dict[str, bool] | None = None  # With those that were tried only for the delivery.
     predictor: str | None = None
     holdout_plots: list[dict[str, Any]] | None = None  # Of the delivered model, for the report.
+    baseline: dict[str, Any] | None = None
     # For a codebase:
-    baseline: dict[str, float | None] | None = None
     gain: dict[str, Any] | None = None  # The last measurement, of the winner and the baseline.
     patch: bool | None = None  # False if nothing beat the baseline.
     branch: str | None = None
@@ -114,8 +114,9 @@ class End(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    validation: float  # A codebase's score, untouched.
+    validation: float  # Of a table's baseline, or of a codebase untouched.
     varies: bool
+    leans_on: dict[str, float] | None = None
 
 
 class Session(NamedTuple):

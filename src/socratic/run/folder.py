@@ -85,6 +85,8 @@ class RunFolder:
     full_data = _At("full", under="sealed")  # All labelled rows, and only the user's test rows.
     schema = _At("schema.json", under="sealed")  # What each column was like in training.
     refits = _At("refits", under="sealed")  # What each delivered program needs and predicts.
+    baseline = _At("baseline", under="sealed")  # Its predictions, when fitted on all columns.
+    baseline_seconds = _At("baseline_seconds.txt", under="sealed")  # What its fits have taken.
     codebase = _At("codebase.json", under="sealed")  # What is known of the user's codebase.
     baseline = _At("baseline.json", under="sealed")  # The scores of its untouched code.
     # Exists once the person could see a holdout score. A resume may write over that event.

@@ -12,6 +12,7 @@ from socratic.run.transcript import Event, is_cut_short, read_events
 Result = dict[str, Any]
 
 STOPPED = "stopped"  # The `reason` after `socratic stop`.
+BASELINE = 0  # Its number, where it stands among experiments.
 EARLIER_SPLIT = "It was scored before the rows were split again."
 EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 3, "interrupted": 130}
 _EXPERIMENT_FIELDS = (
@@ -38,7 +39,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         best = None
     if end:
         # That nothing beats a codebase's baseline is a finding too.
-        found = best or any("edit" in each for each in experiments)
+        found = best or end.get("delivered") or any("edit" in each for each in experiments)
         succeeded = found if start.get("graph") == "research" else end["answer"]
         status = "finished" if succeeded and end["reason"] != "error" else "failed"
     elif latest.get("kind") == "question":
@@ -68,7 +69,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "best": best and best["id"],
         "experiments": sorted(experiments, key=lambda each: each["id"]),
         **{key: end.get(key) for key in ("constant", "verdict", "refit", "predictor")},
-        "delivered": (end.get("delivered") or _alone(best)) if end and best else None,
+        "delivered": end.get("delivered") or (_alone(best) if end and best else None),
         "rerun": shlex.join(["sh", str(folder.rerun)]) if end.get("rerun") else None,
         "submission": _shortest(folder.submission) if end.get("submission") else None,
         **_codebase(folder, events, end),
@@ -115,6 +116,11 @@ def _dropped(events: list[Event], best: Any, scoring: str | None) -> list[dict[s
 def reads_dropped(columns: list[str], why: str) -> str:
     """Why a drop excludes an experiment."""
     return f"It reads {' or '.join(columns)}, which was dropped: {why}"
+
+
+def name_of(number: int, *, capital: bool = False) -> str:
+    name = "the baseline" if number == BASELINE else f"experiment {number}"
+    return name.capitalize() if capital else name
 
 
 def counts(experiment: Mapping[str, Any]) -> bool:

@@ -27,6 +27,7 @@ Search = Literal["linear", "tree"]
 DEFAULT_MAX_COST = 10.0
 DEFAULT_UNPRICED_TOKENS = 5_000_000  # For all models without a price, unless --max-tokens is given.
 MCP_CLIENT = "mcp-client"  # The Scientist's "model" under `socratic mcp`.
+NO_MODEL = "none"  # The same under `socratic baseline`, which ends before any model is called.
 _LISTS = ("file", "edit", "keep", "read", "env")  # Each also takes one value alone.
 
 
@@ -131,6 +132,9 @@ class Settings(BaseModel):
         "protocol", 3, "Experiments before the Scientist forgets.", ge=1
     )
 
+    baseline: bool = _research_setting(
+        "protocol", True, "Whether a model of the table that needs no language model comes first."
+    )
     closing_review: bool = _research_setting(
         "protocol", True, "Whether the Scientist gets a last turn, and its report a review."
     )
@@ -302,6 +306,11 @@ class Settings(BaseModel):
     def scientist_is_client(self) -> bool:
         """Whether an MCP client plays the Scientist, and not a model that we call."""
         return self.scientist_model == MCP_CLIENT
+
+    @property
+    def baseline_only(self) -> bool:
+        """Whether the run ends after its baseline. It goes on once a resume names a model."""
+        return self.scientist_model == NO_MODEL
 
     def model_for(self, role: Role) -> str | None:
         """The name of the model that plays a role."""

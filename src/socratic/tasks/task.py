@@ -1,6 +1,7 @@
 """What a prepared task is. It is stored with the run, so a new field needs a default."""
 
 import json
+import zlib
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -97,6 +98,11 @@ class Task:
     decimal: str | None = None
     key: str | None = None  # Its id column.
     own_ids: bool | None = None  # Whether the Scientist got those ids.
+
+    @property
+    def version(self) -> str:
+        """It changes with each drop and each new split."""
+        return str(zlib.crc32(self.brief.encode()))
 
     @classmethod
     def load(cls, folder: RunFolder) -> Self:

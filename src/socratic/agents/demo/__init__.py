@@ -50,7 +50,7 @@ def settings_for(graph: GraphName, settings: Settings) -> Settings:
     replayed = {name: own.get(name, defaults[name]) for name in _REPLAYED}
     if "base_url" in settings.given():
         raise InputError("No model uses --base-url. Name one with --model, or drop it to replay.")
-    offline = {"model": REPLAY, "base_url": None, "max_cost": None}
+    offline = {"model": REPLAY, "base_url": None, "max_cost": None, "baseline": False}
     replay = Settings.stored(settings.model_dump() | replayed | offline)
     check_replay(replay, Settings.stored(replay.model_dump() | settings.given()))
     return replay

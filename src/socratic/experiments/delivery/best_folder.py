@@ -88,7 +88,7 @@ class BestFolder:
         folder, best, number = self.run.folder, self.path, experiment["id"]
         snapshots, scored = Snapshots(folder), stored_code.scored_snapshot(number)
         files = snapshots.load(
-            scored if snapshots.has(scored) else stored_code.code_snapshot(number)
+            scored if snapshots.has(scored) else stored_code.source_snapshot(number)
         )
         recipe = stored_code.recipe_of(experiment)
         snapshots.restore(stored_code.with_named_code(folder, recipe, files), best)

@@ -11,6 +11,8 @@ from typing import Any
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
+from socratic.experiments.baseline.fit import Baseline
+from socratic.experiments.baseline.verdict import baseline_scores, with_baseline
 from socratic.experiments.codebase.delivery import deliver_patch
 from socratic.experiments.delivery import ensemble, swap
 from socratic.experiments.delivery.best_folder import BestFolder
@@ -20,6 +22,7 @@ from socratic.experiments.scorers.command import score_afresh
 from socratic.run.deadline import stoppable
 from socratic.run.events import Delivering, End
 from socratic.run.folder import RunFolder, remove, write_whole
+from socratic.run.result import name_of
 from socratic.run.state import Experiment
 from socratic.run.transcript import Event
 from socratic.tasks.scoring import own_metric
@@ -33,12 +36,15 @@ def deliver(
     run: Run, log: EventLog, budget: Budget, experiments: list[Experiment], end: End
 ) -> End:
     """Write what the user takes away. Return the run's last event, with the holdout scores."""
-    folder, best = run.folder, run.best(experiments)
-    if best:
+    folder, baseline = run.folder, Baseline(run, log, budget)
+    experiments = baseline.candidates(experiments)
+    if best := run.best(experiments):
         log.add(Delivering(best["id"]))
     if run.task.measures_edits:
         withdraw(folder)
         return deliver_patch(run, log, budget, best, end, folder)
+    with stoppable(lambda: False):
+        end = end._replace(baseline=baseline_scores(run))
     if not best:
         withdraw(folder)
         return end
@@ -65,8 +71,8 @@ def deliver(
         submission = folder.submission.exists()
         kept = " The submission holds its own predictions." if submission else ""
         log.warn(
-            f"Experiment {best['id']} could not be delivered in full ({error!r}).{kept} Its code "
-            f"is in experiments/{best['id']:03d}/code. A resume tries again."
+            f"{name_of(best['id'], capital=True)} could not be delivered in full ({error!r})."
+            f"{kept} Its code is in experiments/{best['id']:03d}/code. A resume tries again."
         )
         return end._replace(refit=False, submission=submission, rerun=False)
     finally:
@@ -111,13 +117,13 @@ def _deliver_predictor(
         submission=run.task.has_test_rows,
         reproduced={str(number): each for number, each in selection.reproduced.items()},
     )
-    fault = selection.faults.get(best["id"])
+    fault, name = selection.faults.get(best["id"]), name_of(best["id"], capital=True)
     if not members:
         fault = fault or "It failed its checks."
         draft.fill_with_experiment(best, _own_scores(best, end), fault)
         _hand_over(run, folder.measured(best["id"]))
         kept = " The submission holds its own predictions." if run.task.has_test_rows else ""
-        selection.log.warn(f"Experiment {best['id']} cannot predict new rows. {fault}{kept}")
+        selection.log.warn(f"{name} cannot predict new rows. {fault}{kept}")
         return end._replace(refit=False)
 
     scores = _scores(selection, experiments, members, end)
@@ -125,6 +131,12 @@ def _deliver_predictor(
         with stoppable(lambda: False):
             blend = measured_blend(run, {member.number: weight for member, weight in members})
             end = end._replace(verdict=scoring.verdict(folder, blend))
+    if end.verdict and end.baseline and not run.settings.baseline_only:
+        weights = {member.number: weight for member, weight in members}
+        with stoppable(lambda: False):
+            blend = measured_blend(run, weights)
+            verdict = with_baseline(end.verdict, run, selection.budget, blend, list(weights))
+        end = end._replace(verdict=verdict)
     scores["columns"] = draft.fill_with_predictor(members, scores | {"verdict": end.verdict})
     scores["side_files"] = sorted({name for member, _ in members for name in member.side})
     _hand_over(run, _test_answers(run, members) if run.task.has_test_rows else None)
@@ -132,10 +144,10 @@ def _deliver_predictor(
         measured = measured_blend(run, {member.number: weight for member, weight in members})
         end = end._replace(holdout_plots=holdout_plots(folder, measured))
     if fault:
-        others = " and ".join(scores["experiments"])
+        others = " and ".join(name_of(member.number) for member, _ in members)
         selection.log.warn(
-            f"Experiment {best['id']}, the best, cannot predict new rows. {fault} What is "
-            f"delivered comes from experiment {others} instead."
+            f"{name}, the best, cannot predict new rows. {fault} What is "
+            f"delivered comes from {others} instead."
         )
     return end._replace(
         rerun=True,

@@ -1,7 +1,6 @@
 """A program as it is delivered: refitted if that works, with what it needs and with its probes."""
 
 import json
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -80,11 +79,15 @@ class Member:
 
 def discard_outdated_refit(run: Run, number: int) -> None:
     """A refit is kept for later deliveries, unless a column has been dropped since."""
-    home, version = _home(run.folder, number), str(zlib.crc32(run.task.brief.encode()))
+    home, version = _home(run.folder, number), run.task.version
     if (mark := home / "task_version.txt").exists() and mark.read_text() != version:
-        Snapshots(run.folder).discard(stored_code.refitted_snapshot(number))
-        remove(home / "member.json")
+        discard_refit(run.folder, number)
     write_whole(mark, version)
+
+
+def discard_refit(folder: RunFolder, number: int) -> None:
+    Snapshots(folder).discard(stored_code.refitted_snapshot(number))
+    remove(_home(folder, number) / "member.json")
 
 
 def refit(scored: Batch, recipe: Recipe) -> Member:

@@ -10,6 +10,7 @@ from typing import Any
 from socratic.agents.budget import Budget
 from socratic.agents.log import EventLog
 from socratic.agents.run import Run
+from socratic.experiments.baseline.fit import last_fit
 from socratic.experiments.delivery import swap
 from socratic.experiments.delivery.best_folder import BestFolder
 from socratic.experiments.delivery.selection import Selection
@@ -17,7 +18,7 @@ from socratic.experiments.progress import with_exclusions
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import remove
 from socratic.run.locks import hold
-from socratic.run.result import latest_experiments, read_result
+from socratic.run.result import BASELINE, latest_experiments, read_result
 from socratic.run.transcript import Event, read_events
 
 
@@ -30,10 +31,13 @@ def predictor_folder(run: Run, say: Callable[[str], None]) -> Iterator[Path]:
         raise InputError(f"{folder.root} has yet to act on a drop. Wait for it, or resume it.")
     events: list[Any] = latest_experiments(read_events(folder.transcript))
     usable = [e for e in with_exclusions(events, read_events(folder.inbox)) if run.best([e])]
-    if not usable:
-        raise InputError(f"{folder.root} has no scored experiment to predict with.")
     delivered = result["delivered"] or {"experiments": {}}
     weights = {int(number): weight for number, weight in delivered["experiments"].items()}
+    # The baseline may read columns that an experiment left out, until a delivery has seen to that.
+    if (BASELINE in weights or not events) and (baseline := last_fit(run)):
+        usable.append(baseline)
+    if not usable:
+        raise InputError(f"{folder.root} has no scored experiment to predict with.")
     has_ended = bool(weights) and weights.keys() <= {each["id"] for each in usable}
 
     def tell(event: Event) -> None:

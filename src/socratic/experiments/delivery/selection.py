@@ -16,6 +16,7 @@ from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.stored_code import Recipe, recipe_of
 from socratic.run.deadline import Stopped
 from socratic.run.events import Note
+from socratic.run.result import name_of
 from socratic.run.state import Experiment
 
 _MOST_MEMBERS = 5
@@ -100,7 +101,8 @@ class Selection:
                 if not isinstance(fault, OutOfTime | Stopped):
                     self.reproduced[number] = False
                 self.faults[number] = self.log.redact(str(fault)) or "The run was stopped first."
-                self.log.add(Note(f"Experiment {number} is left out. {self.faults[number]}"))
+                name = name_of(number, capital=True)
+                self.log.add(Note(f"{name} is left out. {self.faults[number]}"))
         return number in self._members
 
     def _member(self, recipe: Recipe) -> Member:
@@ -124,8 +126,8 @@ class Selection:
         except (OutOfTime, Stopped):
             ready = member.as_scored_unmeasured(scored)
         self.log.warn(
-            f"Experiment {number} was not refitted on all labelled rows, so the model that was "
-            f"scored is delivered. {why}"
+            f"{name_of(number, capital=True)} was not refitted on all labelled rows, so the model "
+            f"that was scored is delivered. {why}"
         )
         return ready
 
@@ -140,7 +142,7 @@ class Selection:
             if self.no_refit:
                 raise OutOfTime(self.no_refit)
             self._require_time(recipe)
-            self.log.add(Note(f"Running experiment {recipe['id']} again on all the labelled rows."))
+            self.log.add(Note(f"Running {name_of(recipe['id'])} again on all the labelled rows."))
 
     def _require_time(self, recipe: Recipe) -> None:
         if self.budget.seconds_left(reserve=False) < recipe["duration"]:

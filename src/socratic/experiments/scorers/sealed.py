@@ -25,6 +25,7 @@ from socratic.experiments.stored_code import Recipe
 from socratic.run.deadline import Stopped
 from socratic.run.folder import remove, write_whole
 from socratic.run.prompts import prompt
+from socratic.run.result import name_of
 from socratic.run.state import Experiment
 from socratic.tasks.scoring import score as scoring
 from socratic.tasks.scoring.metrics import gain
@@ -59,6 +60,11 @@ class SealedScorer(Scorer):
             has_answered = folder.predict_seconds(number).exists()
             return outcome if has_answered else self.run_experiment(recipe, lambda: None)
         stored_code.take_fitted(folder, stored_code.fitted_snapshot(number), folder.workspace)
+        return self.predict_sealed_rows(recipe, outcome)
+
+    def predict_sealed_rows(self, recipe: Recipe, outcome: Outcome) -> Outcome:
+        """Run `predict` on the stored model. Return the outcome of the fit and this together."""
+        folder, number = self.run.folder, recipe["id"]
         program = Program.scored(self.run, recipe, partial(self.time_limit, _LEAST_SECONDS))
         heading = f"[predict: {recipe['predict']}]\n"
         with program.running(rows_to_score(folder)) as ran:
@@ -126,7 +132,7 @@ def score_on_validation(scorer: Scorer, number: int) -> Measurement:
     folder = scorer.run.folder
     validation = scoring.score(folder, folder.measured(number), "validation")
     if warning := scoring.too_good(folder, validation):
-        scorer.log.warn(f"Experiment {number}: {warning}")
+        scorer.log.warn(f"{name_of(number, capital=True)}: {warning}")
     return Measurement(validation=validation.value, interval=[validation.low, validation.high])
 
 

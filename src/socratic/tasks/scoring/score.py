@@ -28,6 +28,16 @@ class Score(NamedTuple):
     high: float
 
 
+class Comparison(NamedTuple):
+    """Two sets of predictions for the holdout's rows, compared row by row."""
+
+    outcome: str  # better, no better or worse, beyond noise
+    other: float  # The score that the first set is held against.
+    gain: float
+    interval: list[float]  # Of the gain, at 95%.
+    in_words: str
+
+
 def check(folder: RunFolder, path: Path) -> None:
     """Raise `InvalidSubmission` unless a submission fits the sample and can be scored."""
     task = Task.load(folder)
@@ -77,17 +87,24 @@ def verdict(folder: RunFolder, path: Path) -> dict[str, str] | None:
     None where the user's own metric has no score for a constant.
     """
     rows = SealedRows.load(folder, "holdout")
-    guesses, constant = rows.guesses(path), rows.constant_answers()
-    value, other = rows.value_or_nan(guesses), rows.value_or_nan(constant)
+    if not (found := compare(rows, rows.guesses(path), rows.constant_answers())):
+        return None
+    is_noise = found.outcome == "no better"
+    noise = "The difference is within noise." if is_noise else "That is beyond noise."
+    text = f"{found.outcome.capitalize()} than a constant guess: {found.in_words}. {noise}"
+    return {"outcome": found.outcome, "text": text}
+
+
+def compare(rows: SealedRows, guesses: Guesses, others: Guesses) -> Comparison | None:
+    """None where the user's own metric has no score for one of the two."""
+    task, value, other = rows.task, rows.value_or_nan(guesses), rows.value_or_nan(others)
     if math.isnan(value - other):
         return None
-    model, guess = rows.measure(guesses), rows.measure(constant)
-    low, high = bootstrap(lambda counts: gain(rows.task, model(counts), guess(counts)), rows.groups)
+    first, second = rows.measure(guesses), rows.measure(others)
+    low, high = bootstrap(lambda counts: gain(task, first(counts), second(counts)), rows.groups)
     outcome = "better" if low > 0 else "worse" if high < 0 else "no better"
-    scores = f"{rows.task.metric} {value:.4g} against {other:.4g} on the holdout"
-    noise = "The difference is within noise." if outcome == "no better" else "That is beyond noise."
-    text = f"{outcome.capitalize()} than a constant guess: {scores}. {noise}"
-    return {"outcome": outcome, "text": text}
+    words = f"{task.metric} {value:.4g} against {other:.4g} on the holdout"
+    return Comparison(outcome, other, gain(task, value, other), [low, high], words)
 
 
 def too_good(folder: RunFolder, score: Score) -> str | None:

@@ -1,0 +1,1 @@
+"""The baseline: a strong model of a table, made with no language model."""

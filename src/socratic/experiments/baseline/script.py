@@ -1,0 +1,434 @@
+"""The baseline: `python baseline.py fit` saves under model/, and `predict` writes submission.csv.
+
+A few fixed models are cross-validated, and blended by their out-of-fold predictions. Each fold's
+model is kept, and their answers are averaged. `baseline.json` names the columns and the metric.
+"""
+
+import json
+import pickle
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse, stats
+from sklearn.decomposition import TruncatedSVD
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import f1_score, matthews_corrcoef
+from sklearn.preprocessing import SplineTransformer
+from threadpoolctl import threadpool_limits
+
+try:
+    import lightgbm
+except OSError:
+    sys.exit(
+        "LightGBM cannot load, as it needs OpenMP. Run `brew install libomp` on a Mac, or "
+        "`apt install libgomp1` on Debian and Ubuntu."
+    )
+
+Array = NDArray[Any]
+Task = dict[str, Any]  # The content of baseline.json.
+
+SAVED = Path("model/baseline.pickle")
+SMALL = 5_000  # Up to so many rows, every model is fitted. Above, only those that scale.
+
+
+# Columns.
+
+
+def read(path: str, task: Task) -> pd.DataFrame:
+    """Numbers are left to pandas. All else stays text, so that 007 and None remain categories."""
+    numbers = [column["name"] for column in task["columns"] if column["kind"] == "number"]
+    texts = {name: str for name in pd.read_csv(path, nrows=0) if name not in numbers}
+    gaps = {name: ["", "NA"] for name in numbers}
+    return pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=gaps, low_memory=False)
+
+
+def to_numbers(cells: Any) -> Array:
+    values = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+    return np.where(np.abs(values) < 1e38, values, np.nan)
+
+
+def date_parts(cells: Any, column: Task) -> list[Array]:
+    parse: Any = partial(pd.to_datetime, errors="coerce", utc=True, dayfirst=column["day_first"])
+    dates = parse(cells, format=column["format"]).dt.as_unit("s")
+    dates = dates.fillna(parse(cells[dates.isna()], format="mixed").dt.as_unit("s"))
+    days = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 86_400
+    parts = (days, days % 1, dates.dt.dayofweek, dates.dt.day, dates.dt.dayofyear)
+    return [part.to_numpy(float) for part in parts]
+
+
+@dataclass
+class Rows:
+    """Some rows, in the forms that the models take."""
+
+    raw: Array  # For trees: numbers with their gaps, and then each category's index.
+    scaled: Array  # The same numbers near a normal distribution, without gaps.
+    flags: Any  # Sparse: a column for each category, and for each number that can be missing.
+    words: Any  # Sparse: the TF-IDF of free text.
+    y: Array
+    weights: Array
+
+    def take(self, places: Array) -> "Rows":
+        return Rows(**{name: values[places] for name, values in vars(self).items()})
+
+
+class Encoder:
+    """It learns from the training rows alone, so a row's answer depends on no other new row."""
+
+    def __init__(self, table: pd.DataFrame, columns: Task) -> None:
+        self.columns = columns
+        self.categories: dict[str, Any] = {}
+        self.texts: dict[str, Any] = {}
+        for name, column in columns.items():
+            if column["kind"] in ("category", "text"):
+                counts = table[name].value_counts()
+                self.categories[name] = counts.index[counts > 1][:1000]
+            if column["kind"] in ("category", "text") and table[name].nunique() > 50:
+                self._learn_words(name, table[name])
+        numbers = pd.DataFrame(self._numbers(table, self._words(table)))
+        self.has_gaps = numbers.isna().any().to_numpy()
+        self.medians = numbers.median().fillna(0).to_numpy()
+        self.widths = (numbers.quantile(0.9) - numbers.quantile(0.1)).to_numpy()
+        self.widths = np.where(self.widths > 0, self.widths, (numbers.max() - numbers.min()) / 2)
+        self.widths = np.where(self.widths > 0, self.widths, 1)
+
+    def _learn_words(self, name: str, cells: Any) -> None:
+        words = TfidfVectorizer(
+            ngram_range=(1, 2), min_df=3, max_features=20_000, sublinear_tf=True
+        )
+        if cells.str.contains(r"\w\W+\w").mean() > 0.5 or cells.str.len().mean() > 20:
+            try:
+                found = words.fit_transform(cells)
+            except ValueError:  # No word occurs three times.
+                return
+            if found.shape[1] > 1:
+                topics = TruncatedSVD(min(16, *found.shape), random_state=0).fit(found[:SMALL])
+                self.texts[name] = words, topics
+
+    def _words(self, table: pd.DataFrame) -> dict[str, Any]:
+        return {name: words.transform(table[name]) for name, (words, _) in self.texts.items()}
+
+    def _numbers(self, table: pd.DataFrame, words: dict[str, Any]) -> Array:
+        parts: list[Any] = [np.zeros(len(table))]  # Every model needs at least one column.
+        for name, column in self.columns.items():
+            if column["kind"] == "number":
+                parts.append(to_numbers(table[name]))
+            elif column["kind"] == "date":
+                parts += date_parts(table[name], column)
+            elif name in words:
+                parts += [table[name].str.len(), *self.texts[name][1].transform(words[name]).T]
+        return np.column_stack(parts)
+
+    def encode(self, table: pd.DataFrame) -> Rows:
+        words, none = self._words(table), np.zeros(len(table))
+        numbers, codes = self._numbers(table, words), []
+        flags = [sparse.csr_array(np.isnan(numbers[:, self.has_gaps]), dtype=float)]
+        for name, known in self.categories.items():
+            codes.append(known.get_indexer(table[name]) + 1)  # 0 is a rare or a new category.
+            flags.append(sparse.eye_array(len(known) + 1, format="csr")[codes[-1]])
+        return Rows(
+            raw=np.column_stack([numbers, *codes]),
+            scaled=np.arcsinh(np.nan_to_num(2.5 * (numbers - self.medians) / self.widths)),
+            flags=sparse.hstack(flags, format="csr"),
+            words=sparse.hstack([sparse.csr_array((len(table), 0)), *words.values()], format="csr"),
+            y=none,
+            weights=none + 1,
+        )
+
+
+# Models. Each is made from a fold's rows, and gives a column for each class, or one for a number.
+
+
+@dataclass
+class Fold:
+    train: Rows
+    valid: Rows
+    classes: int  # 0 for a number.
+    absolute: bool  # Whether the absolute error counts, and not its square.
+    deadline: float
+    gains: Any = None  # What each raw column gained the first booster.
+
+
+class Booster:
+    def __init__(self, fold: Fold, **options: Any) -> None:
+        train, valid, self.classes = fold.train, fold.valid, fold.classes
+        if fold.classes:
+            many = {"objective": "multiclass", "num_class": fold.classes}
+            options |= many if fold.classes > 2 else {"objective": "binary"}
+        elif fold.absolute:
+            options |= {"objective": "l1"}
+        options = {
+            "learning_rate": 0.06,
+            "feature_fraction": 0.6,
+            "min_data_in_leaf": 5,
+            "lambda_l2": 3,
+            "min_data_per_group": 10,
+            "cat_smooth": 20,
+            "max_cat_to_onehot": 8,
+            "max_bin": 63 if len(train.y) < SMALL else 255,
+            "num_threads": 1 if len(train.y) < SMALL else 0,
+            "deterministic": True,
+            "force_col_wise": True,
+            "early_stopping_round": 30,
+            "verbosity": -1,
+        } | options
+
+        def stop_in_time(step: Any) -> None:
+            if time.monotonic() > fold.deadline:
+                raise lightgbm.callback.EarlyStopException(step.iteration, [])
+
+        categories = list(range(train.scaled.shape[1], train.raw.shape[1]))
+        data = lightgbm.Dataset(
+            train.raw, train.y, weight=train.weights, categorical_feature=categories
+        )
+        check = data.create_valid(valid.raw, valid.y, weight=valid.weights)
+        self.model = lightgbm.train(options, data, 1500, [check], callbacks=[stop_in_time])
+        if fold.gains is None:
+            fold.gains = self.model.feature_importance("gain")
+
+    def predict(self, rows: Rows) -> Array:
+        found = np.asarray(self.model.predict(rows.raw, num_threads=1)).reshape(len(rows.y), -1)
+        return np.hstack([1 - found, found]) if self.classes == 2 else found
+
+
+class Estimator:
+    """One of scikit-learn's, on the `inputs` that a subclass makes."""
+
+    def inputs(self, rows: Rows) -> Any:
+        raise NotImplementedError
+
+    def fit(self, fold: Fold, regressor: Any, classifier: Any) -> None:
+        self.classes, self.model = fold.classes, classifier if fold.classes else regressor
+        self.model.fit(self.inputs(fold.train), fold.train.y, sample_weight=fold.train.weights)
+
+    def predict(self, rows: Rows) -> Array:
+        if not self.classes:
+            return np.asarray(self.model.predict(self.inputs(rows))).reshape(-1, 1)
+        chances = np.zeros((len(rows.y), self.classes))  # A rare class may be in another fold.
+        chances[:, self.model.classes_] = self.model.predict_proba(self.inputs(rows))
+        return chances
+
+
+class Linear(Estimator):
+    """A smooth curve for each number, and a weight for each category and word."""
+
+    def __init__(self, fold: Fold, alpha: float = 3.0, c: float = 0.3) -> None:
+        self.curves = SplineTransformer(n_knots=5, degree=2).fit(fold.train.scaled)
+        self.fit(fold, Ridge(alpha), LogisticRegression(C=c))
+
+    def inputs(self, rows: Rows) -> Any:
+        numbers = np.hstack([rows.scaled, self.curves.transform(rows.scaled)])
+        return sparse.hstack([numbers, rows.flags, 3 * rows.words], format="csr")
+
+
+class Kernel(Estimator):
+    """A Gaussian kernel, in which a column counts for as much as it gained the first booster."""
+
+    def __init__(self, fold: Fold, gamma: float = 0.3, alpha: float = 0.1, c: float = 3) -> None:
+        self.shares = (fold.gains + 1e-12) ** 0.5 / ((fold.gains + 1e-12) ** 0.5).sum()
+        self.sizes = fold.train.raw[:, fold.train.scaled.shape[1] :].max(axis=0).clip(0, 30)
+        size = min(len(fold.train.y), 300)
+        self.kernel = Nystroem(gamma=gamma, n_components=size, random_state=0)
+        self.kernel.fit(self.points(fold.train))
+        self.fit(fold, Ridge(alpha), LogisticRegression(C=c))
+
+    def points(self, rows: Rows) -> Array:
+        count, scales = rows.scaled.shape[1], self.shares**0.5
+        categories = zip(rows.raw.T[count:], self.sizes, scales[count:], strict=True)
+        flags = [scale * (codes[:, None] == np.arange(n + 1)) for codes, n, scale in categories]
+        return np.hstack([rows.scaled * scales[:count], *flags])
+
+    def inputs(self, rows: Rows) -> Array:
+        return np.hstack([self.kernel.transform(points := self.points(rows)), points / 3])
+
+
+class Forest(Estimator):
+    def __init__(self, fold: Fold, **given: Any) -> None:
+        options = {"n_estimators": 40, "min_samples_leaf": 2, "max_features": 0.5} | given
+        options["random_state"] = int(fold.train.raw[:, -1].argsort()[:9].sum())
+        self.fit(fold, ExtraTreesRegressor(**options), ExtraTreesClassifier(**options))
+
+    def inputs(self, rows: Rows) -> Array:
+        return np.hstack([rows.scaled, rows.raw[:, rows.scaled.shape[1] :]])
+
+
+class OnLogarithms:
+    """A model of log(y), for a target such as a price, whose causes multiply."""
+
+    def __init__(self, make: Callable[[Fold], Any], fold: Fold) -> None:
+        train, valid = (replace(rows, y=np.log(rows.y)) for rows in (fold.train, fold.valid))
+        self.model, self.factor = make(replace(fold, train=train, valid=valid)), 1.0
+        self.most = train.y.max() + 0.5
+        if not fold.absolute:  # The mean of y is above the exponential of the mean of log(y).
+            self.factor = fold.train.y.sum() / self.predict(fold.train).sum()
+
+    def predict(self, rows: Rows) -> Array:
+        return np.asarray(self.factor * np.exp(self.model.predict(rows).clip(None, self.most)))
+
+
+def portfolio(rows: Rows, classes: int) -> Iterator[tuple[str, Callable[[Fold], Any]]]:
+    """The models to try, the most useful first."""
+    is_small = len(rows.y) <= SMALL
+    leaves = int(np.clip(len(rows.y) ** 0.5 / 3, 12, 127))
+    is_skewed = not classes and rows.y.min() > 0 and stats.skew(rows.y) > 0.5
+    yield "booster", partial(Booster, num_leaves=leaves)
+    yield "linear", partial(OnLogarithms, Linear) if is_skewed else Linear
+    yield "random booster", partial(Booster, num_leaves=leaves, extra_trees=True)
+    if is_small:
+        yield "kernel", partial(OnLogarithms, Kernel) if is_skewed else Kernel
+        yield "shallow booster", partial(Booster, num_leaves=4, learning_rate=0.1)
+        yield "forest", Forest
+
+
+# Cross-validating and blending.
+
+
+def fold_numbers(table: pd.DataFrame, task: Task, y: Array) -> Array:
+    """Each row's fold. They follow the task's split: periods, whole groups, or else at random."""
+    count = 5 if len(table) <= 4 * SMALL else 10
+    random = np.random.default_rng(0)
+    if column := task["time"]:
+        cells = table[column["name"]]
+        times = date_parts(cells, column)[0] if column["kind"] == "date" else to_numbers(cells)
+        folds = np.searchsorted(np.sort(times), times) * count // len(table)
+    elif task["group"]:
+        groups = table.groupby(task["group"], dropna=False).ngroup().to_numpy()
+        folds = random.permutation(groups.max() + 1)[groups] % count
+    else:
+        folds = np.zeros(len(table), int)
+    if len(np.unique(folds)) == 1:  # Each fold gets its share of every class or size of target.
+        folds = np.lexsort([random.random(len(y)), y]).argsort() % count
+    return np.asarray(folds)
+
+
+def loss(guess: Array, rows: Rows, absolute: bool) -> float:
+    if guess.shape[1] > 1:
+        losses = -np.log(guess[np.arange(len(guess)), rows.y].clip(1e-6))
+    else:
+        losses = np.abs(guess[:, 0] - rows.y) ** (1 if absolute else 2)
+    return float(np.average(losses, weights=rows.weights))
+
+
+def blend(guesses: dict[str, Array], rows: Rows, absolute: bool) -> dict[str, float]:
+    """Each model's weight, by greedy selection with replacement (Caruana et al., 2004)."""
+    chosen: list[str] = []
+    total: Any = 0
+    for count in range(1, 21):
+        losses = {n: loss((total + guesses[n]) / count, rows, absolute) for n in guesses}
+        chosen.append(min(losses, key=losses.__getitem__))
+        total = total + guesses[chosen[-1]]
+    return {name: chosen.count(name) / len(chosen) for name in guesses if name in chosen}
+
+
+def class_boosts(chances: Array, rows: Rows, metric: str) -> Array:
+    """Factors for the probabilities, so that the likeliest class scores best under F1 or MCC."""
+    classes = chances.shape[1]
+    options = [np.ones(classes)]
+    if metric not in ("f1", "mcc"):
+        return options[0]
+    if classes == 2:
+        options += [np.array([cut, 1 - cut]) for cut in np.linspace(0.04, 0.96, 24)]
+    else:
+        options += [(chances.mean(axis=0) + 1e-6) ** -power for power in (0.25, 0.5, 0.75, 1)]
+    f1 = partial(f1_score, average="binary" if classes == 2 else "macro")
+    score = partial(f1 if metric == "f1" else matthews_corrcoef, rows.y, sample_weight=rows.weights)
+    return max(options, key=lambda boosts: score((chances * boosts).argmax(axis=1)))
+
+
+class Ensemble:
+    """The blend for one target."""
+
+    def __init__(self, rows: Rows, numbers: Array, classes: int, metric: str, end: float) -> None:
+        # A large table needs fewer folds for the same precision. Under `time`, these are the last.
+        used = np.unique(numbers)[::-1][: max(1, min(5, 100_000 // len(numbers)))]
+        held = [np.flatnonzero(numbers == each) for each in used]
+        train = [rows.take(np.flatnonzero(numbers != each)) for each in used]
+        absolute, checked = metric == "mae", rows.take(np.concatenate(held))
+        folds = [
+            Fold(each, rows.take(places), classes, absolute, end)
+            for each, places in zip(train, held, strict=True)
+        ]
+        models: dict[str, list[Any]] = {}
+        guesses, took = {}, 0.0
+        for name, make in portfolio(rows, classes):
+            if models and time.monotonic() + took > end:
+                print(f"{name}: left out, for lack of time")
+                continue
+            began, fitted = time.monotonic(), []
+            try:
+                for place, fold in enumerate(folds):
+                    fold.deadline = began + (end - began) * (place + 1) / len(folds)
+                    fitted.append(make(fold))
+            except ValueError as error:  # Such as a fold that has only one class.
+                print(f"{name}: left out. {error}")
+                continue
+            answers = [model.predict(f.valid) for model, f in zip(fitted, folds, strict=True)]
+            models[name], guesses[name] = fitted, np.vstack(answers)
+            took = time.monotonic() - began
+            print(f"{name}: loss {loss(guesses[name], checked, absolute):.5g} in {took:.1f} s")
+        weights = blend(guesses, checked, absolute)
+        print("weights:", weights)
+        self.parts = [(m, share / len(folds)) for n, share in weights.items() for m in models[n]]
+        mixed: Any = sum(share * guesses[name] for name, share in weights.items())
+        self.boosts = class_boosts(mixed, checked, metric)
+
+    def predict(self, rows: Rows) -> Array:
+        return np.asarray(sum(share * model.predict(rows) for model, share in self.parts))
+
+
+# The two steps.
+
+
+def fit(task: Task) -> None:
+    began, table = time.monotonic(), read("data/train.csv", task)
+    # Under a split by groups, no new row has a group that was seen in training.
+    inputs = {each["name"]: each for each in task["columns"] if [each["name"]] != task["group"]}
+    encoder, ensembles = Encoder(table, inputs), []
+    rows = encoder.encode(table)
+    if task["weight"]:
+        weights = to_numbers(table[task["weight"]]).clip(1e-12)
+        rows.weights = weights / weights.mean()
+    for place, target in enumerate(task["targets"], 1):
+        cells, classes = table[target["name"]], target["classes"]
+        y = pd.Index(classes).get_indexer(cells) if classes else to_numbers(cells)
+        rows.y = np.log1p(y) if task["metric"] == "rmsle" else y
+        end = began + task["seconds"] * place / len(task["targets"])
+        folds = fold_numbers(table, task, y)
+        ensembles.append(Ensemble(rows, folds, len(classes), task["metric"], end))
+    SAVED.parent.mkdir(exist_ok=True)
+    SAVED.write_bytes(pickle.dumps((encoder, ensembles)))
+
+
+def predict(task: Task) -> None:
+    encoder, ensembles = pickle.loads(SAVED.read_bytes())
+    table = read("data/test.csv", task)
+    rows, answers = encoder.encode(table), table.iloc[:, :1].copy()
+    for target, ensemble in zip(task["targets"], ensembles, strict=True):
+        guess, names = ensemble.predict(rows), target["columns"]
+        if task["takes"] == "labels":
+            guess = np.array(target["classes"])[(guess * ensemble.boosts).argmax(axis=1), None]
+        elif task["metric"] == "rmsle":
+            guess = np.expm1(guess.clip(0))
+        elif task["takes"] == "probabilities":
+            guess = guess.clip(1e-6, 1 - 1e-6)
+        answers[names] = guess[:, -len(names) :]  # Of two classes, only the second has a column.
+    answers.to_csv("submission.csv", index=False)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1, "blas"):  # On matrices of this size, more threads only cost time.
+        {"fit": fit, "predict": predict}[sys.argv[1]](
+            json.loads(Path("baseline.json").read_bytes())
+        )

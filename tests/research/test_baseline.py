@@ -1,0 +1,198 @@
+"""A run begins with a baseline, which agents see, research is judged by, and users may be given.
+
+Each call of the real script spends seconds on imports, so only the first test runs it. The others
+put `LINE` in its place. `test_baseline_script.py` tests what the real one learns.
+"""
+
+import json
+import random
+
+import pandas as pd
+import pytest
+from lab import FINISH, call, propose, socratic
+
+from socratic import InputError, Settings, predict
+from socratic.api import runner, steering
+from socratic.cli import main
+from socratic.experiments.baseline import fit
+
+# A line through zero, on whichever of its columns fits best.
+LINE = """\
+import csv, json, sys
+def rows(name): return list(csv.DictReader(open(f"data/{name}.csv")))
+if sys.argv[1] == "fit":
+    lines = []
+    for column in json.load(open("baseline.json"))["columns"]:
+        if column["kind"] == "number":
+            pairs = [(float(row[column["name"]]), float(row["y"])) for row in rows("train")]
+            slope = sum(x * y for x, y in pairs) / sum(x * x for x, _ in pairs)
+            lines.append((sum((slope * x - y) ** 2 for x, y in pairs), column["name"], slope))
+    json.dump(min(lines), open("model/line.json", "w"))
+else:
+    _, name, slope = json.load(open("model/line.json"))
+    answers = [(row["id"], slope * float(row[name])) for row in rows("test")]
+    with open("submission.csv", "w") as out:
+        csv.writer(out).writerows([("id", "y"), *answers])
+"""
+APPLY = """\
+import csv, sys
+with open("submission.csv", "w") as out:
+    print("id,y", file=out)
+    for row in csv.DictReader(open("data/test.csv")):
+        x, late = float(row["x"]), float(row.get("late", 0))
+        print(f"{row['id']},{eval(sys.argv[1])}", file=out)
+"""
+WRITE = call("write_file", path="apply.py", content=APPLY)
+
+
+def experiment(formula):
+    run = call("run_experiment", command="touch model/m", predict=f"python apply.py '{formula}'")
+    return [WRITE, propose(), run]
+
+
+@pytest.fixture
+def task(lab):
+    """Its y is about 3x. `late` is y with less noise, and is known only afterwards."""
+    draw, rows = random.Random(0), []
+    for number in range(210):
+        x = draw.uniform(0, 10)
+        y = 3 * x + draw.gauss(0, 4)
+        rows.append((number, x, y + draw.gauss(0, 2), f"shop {draw.randrange(30)}", y))
+    table = pd.DataFrame(rows, columns=["id", "x", "late", "shop", "y"]).round(3)
+    (task := lab.root / "task").mkdir()
+    table[:200].to_csv(task / "train.csv", index=False)
+    table[200:].drop(columns="y").to_csv(task / "test.csv", index=False)
+    return task
+
+
+@pytest.fixture
+def script(monkeypatch, tmp_path):
+    (path := tmp_path / "line.py").write_text(LINE)
+    monkeypatch.setattr(fit, "SCRIPT", path)
+    return path
+
+
+def alone(lab, task, **settings):
+    values = {"target": "y", "metric": "rmse", "out": str(lab.out), "baseline": True} | settings
+    return runner.start("research", str(task), Settings(scientist_model="none", **values))
+
+
+def test_one_command_and_no_key_give_a_predictor(lab, task, monkeypatch):
+    monkeypatch.setenv("SOCRATIC_MODEL", "openai:never-called")
+    done = socratic("baseline", task, "--target", "y", "--out", lab.out, "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["status"], result["reason"]) == (0, "finished", "baseline")
+    assert (result["best"], result["experiments"], result["usage"]) == (None, [], {})
+    assert result["delivered"]["experiments"] == {"0": 1.0} and result["refit"]
+    assert result["delivered"]["holdout"] == result["baseline"]["holdout"] < 3
+    assert next(iter(result["delivered"]["leans_on"])) == "late"
+    assert result["verdict"]["outcome"] == "better" and not result["warnings"]
+    assert "socratic resume run --model MODEL" in done.stderr and lab.folder.report.exists()
+    submission = pd.read_csv(result["submission"])
+    pd.testing.assert_frame_equal(predict(lab.out, task / "test.csv"), submission)
+
+
+def test_research_goes_on_from_it_and_a_poor_scientist_changes_nothing(lab, task, script):
+    first = alone(lab, task)
+    submission = lab.folder.submission.read_text()
+    script.write_text("raise SystemExit('It must not be fitted again.')")
+    lab.serve(experiment("50 * x + late"))
+    result = lab.resume(model="scientist", **lab.values(experiments=1, out=str(lab.out)))
+
+    assert (result["best"], [each["id"] for each in result["experiments"]]) == (1, [1])
+    assert result["baseline"] == first["baseline"]
+    assert lab.folder.submission.read_text() == submission
+    assert "Research did not beat the baseline" in result["verdict"]["text"]
+    for role in ("scientist", "socrates"):  # Before any plan.
+        assert f"rmse {first['baseline']['validation']:.6g}" in lab.prompts(role)[0]
+        assert "worse by: late" in lab.prompts(role)[0]
+    assert (lab.folder.record(0) / "code" / "baseline.py").read_text() == LINE
+    assert len(lab.events("baseline")) == 1
+
+
+def test_it_is_delivered_without_the_column_that_the_scientist_left_out(lab, task, script):
+    result = lab.serve(experiment("30 * x")).research(task, baseline=True)
+    assert result["delivered"]["experiments"] == {"0": 1.0} and result["best"] == 1
+    assert result["delivered"]["columns"] == ["x"]
+    assert result["baseline"]["validation"] < 3 < result["delivered"]["validation"] < 5
+    assert result["verdict"]["baseline"]["outcome"] == "worse"
+    assert "also reads 'late'" in result["verdict"]["text"]
+
+    result = steering.exclude(lab.folder, 1)  # Now nothing says which columns are safe.
+    assert (result["status"], result["delivered"]) == ("failed", None)
+
+
+def test_the_verdict_says_what_research_gained_and_what_it_took(lab, task, script):
+    script.write_text(LINE.replace("min(lines)", "max(lines)"))
+    result = lab.serve(experiment("late")).research(task, baseline=True)
+    against = result["verdict"]["baseline"]
+    assert against["outcome"] == "better" and against["interval"][0] > 0
+    assert against["gain"] == result["baseline"]["holdout"] - result["delivered"]["holdout"]
+    tokens = sum(each["input_tokens"] + each["output_tokens"] for each in result["usage"].values())
+    assert "Research beat the baseline beyond noise" in result["verdict"]["text"]
+    assert f"{tokens:,} tokens" in (lab.folder.best / "README.md").read_text()
+
+
+def test_it_runs_again_after_a_drop_and_a_new_split(lab, task, script):
+    drop = call("drop_columns", columns="late", why="It comes after the outcome.")
+    split = call("split_by", columns="shop", why="New shops.")
+    result = lab.serve([drop, split, FINISH, FINISH]).research(task, baseline=True)
+    leaky, honest, by_shop = (event["validation"] for event in lab.events("baseline"))
+    assert leaky < 3 < honest != by_shop == result["baseline"]["validation"]
+    for score, prompt in zip((leaky, honest, by_shop), lab.prompts("scientist"), strict=False):
+        assert f"rmse {score:.6g}" in prompt
+    assert (result["status"], result["delivered"]["columns"]) == ("finished", ["x"])
+
+
+def test_a_drop_after_the_end_leaves_the_baseline_to_deliver(lab, task, script):
+    lab.serve(experiment("late + x / 100")).research(task, baseline=True)
+    result = steering.drop(lab.folder, "late")
+    assert (result["best"], result["delivered"]["experiments"]) == (None, {"0": 1.0})
+    assert result["baseline"]["validation"] == result["delivered"]["validation"] > 3
+
+
+def test_a_fork_keeps_it(lab, task, script):
+    result = lab.serve(experiment("late")).research(task, baseline=True)
+    script.write_text("raise SystemExit('It must not be fitted again.')")
+    fork = runner.fork(lab.out, 1, {"out": "fork"})
+    assert fork["baseline"] == result["baseline"] and "baseline" not in str(fork["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("source", "hours", "cause"),
+    [
+        ("import time; time.sleep(60)", 0.005, "a tenth of --hours"),
+        ("import lightgbm_not_there", 6, "Install lightgbm"),
+    ],
+)
+def test_one_that_fails_says_why(lab, task, script, source, hours, cause):
+    script.write_text(source)
+    result = alone(lab, task, hours=hours)
+    assert (result["status"], result["baseline"]) == ("failed", None)
+    assert cause in str(result["warnings"]) and result["seconds"] < 50
+
+    script.write_text(LINE)
+    assert runner.resume(lab.out, {"hours": 6})["status"] == "finished"
+
+
+def test_research_goes_on_where_it_does_not_apply(lab, task):
+    (task / "images").mkdir()
+    table = pd.read_csv(task / "train.csv")[["id", "y"]]
+    table["image"] = [f"images/{number}.png" for number in table.id]
+    for name in table.image:
+        (task / name).write_text(name)
+    table.to_csv(task / "train.csv", index=False)
+    (task / "test.csv").unlink()
+    with pytest.raises(InputError, match="no images"):
+        alone(lab, task)
+    result = lab.serve([FINISH, FINISH]).research(task, baseline=True)
+    assert (result["reason"], result["baseline"]) == ("finish", None)
+    assert sum("There is no baseline" in note["text"] for note in lab.events("note")) == 1
+
+
+def test_no_baseline_turns_it_off(lab, task, monkeypatch, capsys):
+    monkeypatch.delenv("SOCRATIC_BASELINE")
+    assert Settings().baseline
+    flags = lab.serve([FINISH, FINISH]).flags(target="y")
+    assert main(["research", str(task), "--no-baseline", "--json", *flags]) == 1
+    assert json.loads(capsys.readouterr().out)["baseline"] is None
