@@ -96,7 +96,7 @@ def test_research_goes_on_from_it_and_a_poor_scientist_changes_nothing(lab, task
     first = alone(lab, task)
     submission = lab.folder.submission.read_text()
     script.write_text("raise SystemExit('It must not be fitted again.')")
-    lab.serve(experiment("50 * x + late"))
+    lab.serve(experiment('50 * x + late + int(row["shop"][5:])'))
     result = lab.resume(model="scientist", **lab.values(experiments=1, out=str(lab.out)))
 
     assert (result["best"], [each["id"] for each in result["experiments"]]) == (1, [1])
