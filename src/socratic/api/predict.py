@@ -24,9 +24,8 @@ from socratic.run.settings import Settings
 from socratic.run.transcript import read_events
 from socratic.tasks import side_tables
 from socratic.tasks.new_rows import NewRows, find_rows, read_new_rows
-from socratic.tasks.reading.table import Table, id_key, write_csv
+from socratic.tasks.reading.table import Table, id_key, read_clean, write_csv
 from socratic.tasks.schema import Column, Schema
-from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.spelling import Speller
 from socratic.tools.sandbox import process
 

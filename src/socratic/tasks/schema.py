@@ -17,8 +17,7 @@ from typing import Literal, Self
 from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.reading.dates import DateStyle, date_style
 from socratic.tasks.reading.numbers import is_missing, split_numbers
-from socratic.tasks.reading.table import Table
-from socratic.tasks.scoring.submission import read_clean
+from socratic.tasks.reading.table import Table, read_clean
 from socratic.tasks.task import TEST, TRAIN, Task
 
 _FEW = 20  # So many different numbers may be codes, and so many words may stand among numbers.
@@ -62,12 +61,18 @@ class Schema:
     def load(cls, path: Path) -> Self:
         stored = json.loads(path.read_bytes())
         for name, column in stored["columns"].items():
-            dates = column.get("dates")
-            stored["columns"][name] = Column(**column | {"dates": dates and DateStyle(**dates)})
+            if column.get("dates"):
+                column["dates"] = DateStyle(**column["dates"])
+            stored["columns"][name] = Column(**column)
         return cls(**stored)
 
     def save(self, path: Path) -> None:
-        write_whole(path, json.dumps(asdict(self), ensure_ascii=False) + "\n")
+        """Defaults are left out, so that thousands of columns load quickly."""
+        stored, defaults = asdict(self), asdict(Column("text"))
+        for name, column in stored["columns"].items():
+            told = {key: value for key, value in column.items() if value != defaults[key]}
+            stored["columns"][name] = {"kind": column["kind"], **told}
+        write_whole(path, json.dumps(stored, ensure_ascii=False) + "\n")
 
     def had_gaps(self, name: str) -> bool:
         return name in self.columns and bool(self.columns[name].gaps)

@@ -17,9 +17,8 @@ from socratic.tasks.reading import dates
 from socratic.tasks.reading.encoding import is_utf8
 from socratic.tasks.reading.numbers import is_missing, is_number
 from socratic.tasks.reading.reading import holds_table, read_cells, read_table
-from socratic.tasks.reading.table import Table, fold, id_key, pack, some, write_csv
+from socratic.tasks.reading.table import Table, fold, id_key, pack, read_clean, some, write_csv
 from socratic.tasks.schema import Schema, learn_schema
-from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.sealing.roles import is_id_like
 from socratic.tasks.spelling import Speller
 from socratic.tasks.task import TRAIN

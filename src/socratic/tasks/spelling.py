@@ -62,6 +62,12 @@ class Speller:
         numeric = [name for name, each in self._columns.items() if isinstance(each, _Numbers)]
         return decimal_mark_shown(self.table, numeric)
 
+    @cached_property
+    def points_in_doubt(self) -> bool:
+        """Whether 2.345 may be 2345. In a workbook or between commas, a point is a decimal one."""
+        in_text = self.table.separator not in (None, ",")
+        return in_text and "," in (self.decimal_shown, self.schema.decimal)
+
 
 class _Cells:
     """What all kinds of columns share: known cells stay, and a gap is written as in training."""
@@ -175,7 +181,7 @@ class _Numbers(_Cells):
             self.column.categories
             or not all(map(is_missing, others))
             or (self.column.whole and re.search(rb"\d[.,eE]", joined))
-            or (has_points and self._points_in_doubt)
+            or (has_points and self.speller.points_in_doubt)
         ):
             cells = super().convert(cells)
             numbers, _ = split_numbers(cells, self.column.gaps)
@@ -188,19 +194,12 @@ class _Numbers(_Cells):
 
     def remarks(self) -> Iterator[str]:
         yield from super().remarks()
-        extremes = sorted({self.low, self.high}) if self.low <= self.high else []
-        if far := [f"{value:.10g}" for value in extremes if self.column.is_far(value)]:
+        extremes = {self.low, self.high} if self.low <= self.high else ()
+        if far := [f"{value:.10g}" for value in sorted(filter(self.column.is_far, extremes))]:
             yield (
                 f"{self.name!r} has {' and '.join(far)}, far outside its range in training, "
                 f"{self.column.low:.10g} to {self.column.high:.10g}. Check its unit."
             )
-
-    @cached_property
-    def _points_in_doubt(self) -> bool:
-        """Whether 2.345 may be 2345. In a workbook or between commas, a point is a decimal one."""
-        speller = self.speller
-        in_text = speller.table.separator not in (None, ",")
-        return in_text and "," in (speller.decimal_shown, speller.schema.decimal)
 
     def _respell(self, cell: str) -> str:
         amount = bare_amount(cell)
@@ -226,7 +225,7 @@ class _Numbers(_Cells):
 
     def _mark(self, cell: str, readings: dict[str, str]) -> str:
         """The decimal mark of a cell such as 2.345 or 23,456, which can be read with either."""
-        if "." in cell and not self._points_in_doubt:
+        if "." in cell and not self.speller.points_in_doubt:
             return "."
         schema, table, shown = self.speller.schema, self.speller.table, self.speller.decimal_shown
         near = [mark for mark, plain in readings.items() if not self.column.is_far(float(plain))]

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import gc
 import json
 import math
 import os
@@ -35,7 +36,7 @@ Form = Any  # The content of predictor.json, or a part of it.
 Answers = Any  # A list of labels or numbers for each column of a submission but its ids.
 
 _LARGEST_COPIED = 20_000_000  # Bytes. A larger file of the model is linked.
-_BLOCK = 20_000  # Rows that are held at a time.
+_BLOCK = 500  # Rows that are held at a time.
 
 
 class BadRows(Exception):
@@ -59,7 +60,8 @@ class Rows:
         self.files: dict[str, Path] = {}  # Those that the rows name, by their path in data/.
         self._homes = [table.parent, ROOT / "data"]
         with _reading(table) as (header, rows):
-            if missing := [name for name in form["columns"] if name not in header]:
+            present = set(header)
+            if missing := [name for name in form["columns"] if name not in present]:
                 raise BadRows(f"{table.name} lacks the columns {', '.join(missing)}.")
             self.key = next((name for name in (form["key"], form["id"]) if name in header), None)
             if form["needs_ids"] and not self.key:
@@ -80,7 +82,7 @@ class Rows:
         form, count, ids = self.form, 0, []
         layouts = {self.path_for(member): _layout(form, member) for member in form["members"]}
         new_id = json.loads((HERE / "ids.json").read_bytes()) if form["maps_ids"] else {}
-        for block in iter(lambda: list(islice(rows, _BLOCK)), []):
+        for block in _blocks(rows):
             if uneven := [at for at, row in enumerate(block) if len(row) != len(header)]:
                 raise BadRows(f"Row {count + uneven[0] + 1} does not have {len(header)} cells.")
             columns: dict[str, Any] = dict(zip(header, zip(*block)))
@@ -90,13 +92,13 @@ class Rows:
             if form["needs_ids"]:
                 columns[form["id"]] = [new_id.get(_id_key(key), key) for key in keys]
             elif form["id"] not in form["files"]:
-                columns[form["id"]] = range(form["first_id"] + count, sys.maxsize)[: len(block)]
-            if not isinstance(columns[form["id"]], range):
+                first = form["first_id"] + count
+                columns[form["id"]] = list(map(str, range(first, first + len(block))))
+            if form["needs_ids"] or form["id"] in form["files"]:
                 ids += columns[form["id"]]
             for path, layout in layouts.items():
                 cells = [columns[n] if cell is None else [cell] * len(block) for n, cell in layout]
-                with _writing(path, "a") as out:
-                    out.writerows(zip(*cells))
+                _append(path, cells)
             self.keys += keys
             count += len(block)
         self.ids = ids or range(form["first_id"], form["first_id"] + count)
@@ -143,6 +145,21 @@ def _reading(path: Path) -> Iterator[tuple[list[str], Iterator[list[str]]]]:
 def _writing(path: Path, mode: str = "w") -> Iterator[Any]:
     with path.open(mode, encoding="utf-8", newline="") as file:
         yield csv.writer(file, lineterminator="\n")
+
+
+def _blocks(items: Iterator[Any]) -> Iterator[list[Any]]:
+    return iter(lambda: list(islice(items, _BLOCK)), [])
+
+
+def _append(path: Path, columns: Sequence[Sequence[str]]) -> None:
+    """Add these columns' rows to a CSV file. Where no cell needs quotes, joining is far faster."""
+    cells = "".join(map("".join, columns))
+    if len(columns) < 2 or any(mark in cells for mark in ',"\r\n'):
+        with _writing(path, "a") as out:
+            out.writerows(zip(*columns))
+    else:
+        with path.open("a", encoding="utf-8", newline="") as file:
+            file.write("\n".join(map(",".join, zip(*columns))) + "\n")
 
 
 # Running one member.
@@ -195,10 +212,10 @@ def _write_test(
             shutil.copyfileobj(body, test)
     with _writing(data / TEST, "a") as out:
         out.writerows(probes)
-    guess = list(form["sample"].values())
     with _writing(data / SAMPLE) as out:
         out.writerow([form["id"], *form["sample"]])
-        out.writerows([key, *guess] for key in _ids(rows, probes))
+    for ids in _blocks(_ids(rows, probes)):
+        _append(data / SAMPLE, [ids, *([guess] * len(ids) for guess in form["sample"].values())])
 
 
 def _ids(rows: Rows | None, probes: list[list[str]]) -> Iterator[str]:
@@ -241,7 +258,7 @@ def _read_answers(form: Form, path: Path, rows: Rows | None, probes: list[list[s
     with _reading(path) as (header, lines):
         names = header if form["id"] in header else [name.strip().casefold() for name in header]
         places = [_place_of(name, names) for name in (form["id"], *form["sample"])]
-        for block in iter(lambda: list(islice(lines, _BLOCK)), []):
+        for block in _blocks(lines):
             keys, *columns = zip(*map(itemgetter(*places), block))
             in_order = in_order and keys == tuple(islice(expected, len(block)))
             for cells, column in zip(answers, columns):
@@ -530,6 +547,7 @@ def main(arguments: list[str], stdout: IO[str]) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # Rows have no reference cycles, and looking for some takes much time.
     try:
         with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as stdout:
             main(sys.argv[1:], stdout)

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Literal
 
 from socratic.run.errors import InputError
-from socratic.tasks.reading.numbers import to_numbers
-from socratic.tasks.scoring.metrics import Array
+from socratic.tasks.reading.numbers import is_number, to_numbers
+
+if TYPE_CHECKING:
+    from socratic.tasks.scoring.metrics import Array
 
 Order = Literal["dmy", "mdy", "ymd"]  # Of the day, the month and the year in a date like 04/03/24.
 
@@ -114,8 +114,10 @@ def possible_orders(cells: list[str]) -> list[Order]:
     return ["dmy"] if not dated or any(match[2] == "." for match in dated) else ["mdy", "dmy"]
 
 
-def read_times(cells: list[str], name: str) -> Array:
+def read_times(cells: list[str], name: str) -> "Array":
     """A number for each cell of a `--time` column that grows with time."""
+    import numpy as np
+
     distinct = list(dict.fromkeys(cells))
     if _are_plain_numbers(distinct):
         return to_numbers(cells)
@@ -211,7 +213,7 @@ def _numeric_date(cell: str) -> re.Match[str] | None:
 def _are_plain_numbers(cells: list[str]) -> bool:
     """03.2024 is no decimal number, and 31012024 does not grow with time."""
     dated = any(all(map(form.fullmatch, cells)) for form in (_MONTH_FIRST, _RUN_TOGETHER))
-    return not dated and not np.isnan(to_numbers(cells)).any()
+    return not dated and all(map(is_number, cells))
 
 
 def _seconds(cells: list[str], name: str, order: Order) -> dict[str, float]:

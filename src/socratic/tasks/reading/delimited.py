@@ -18,6 +18,7 @@ from socratic.tasks.reading.table import Table, fold, pack
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _USUAL = "\t;|,"  # A comma comes last, since it also stands in numbers and sentences.
 _RARE = " :^~"  # These are common in texts, paths and times, so the header must have them too.
+_LONGEST_NAME = 1000
 _NO_SEPARATOR = "\x1f"
 # A cell among aligned columns: up to the next space, or up to the next run of spaces.
 _ALIGNED = [re.compile(r'"([^"]*)"|(\S+)'), re.compile(r'"([^"]*)"|(\S+(?: \S+)*)')]
@@ -54,8 +55,9 @@ def read_delimited(
 
 def _has_one_column(lines: list[str], expected: Collection[str]) -> bool:
     """Whether the header is a single known name. Commas and spaces then separate nothing."""
-    names = set(map(fold, expected))
-    if not any(fold(line.strip().strip('"')) in names for line in lines[:10]):
+    short = [line for line in lines[:10] if len(line) < _LONGEST_NAME]
+    names = set(map(fold, expected if short else ()))
+    if not any(fold(line.strip().strip('"')) in names for line in short):
         return False
     cells = (re.split(f"[{_USUAL}]", line.replace('"', "")) for line in lines[:10])
     return not any(len(names.intersection(map(fold, row))) > 1 for row in cells)

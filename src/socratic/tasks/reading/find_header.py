@@ -8,16 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
-import numpy as np
-
 from socratic.run.errors import InputError
-from socratic.tasks.reading.numbers import (
-    are_amounts,
-    is_amount,
-    is_missing,
-    plain_amounts,
-    to_numbers,
-)
+from socratic.tasks.reading.numbers import are_amounts, is_amount, is_missing, plain_amounts
 from socratic.tasks.reading.row_limit import require_few_rows
 from socratic.tasks.reading.table import Table, fold, pack, some, unpack
 
@@ -129,6 +121,8 @@ def _filled(lines: Iterable[tuple[int, bytes]], blank: list[int]) -> Iterator[tu
 
 def _row_with_names(head: list[NumberedRow], names: Collection[str]) -> int | None:
     """The first of the rows that have the most of these names, if any has one."""
+    if len(head[0][1]) > 1 and set(head[0][1]).issubset(names):
+        return 0
     folded, best, most = set(map(fold, names)), None, 0
     for place, (_, row) in enumerate(head):
         if len(row) > most and (count := len(folded.intersection(map(fold, row)))) > most:
@@ -223,8 +217,8 @@ def _is_sum(table: Table) -> bool:
     for name in table.names if len(table) > 2 else []:
         cells = table.column(name)
         if plain := plain_amounts(cells, ".") or plain_amounts(cells, ","):
-            *above, last = to_numbers(plain)
-            if last and math.isclose(np.nansum(above), last, rel_tol=1e-3):
+            *above, last = (0 if is_missing(cell) else float(cell) for cell in plain)
+            if last and math.isclose(sum(above), last, rel_tol=1e-3):
                 return True
     return False
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import filterfalse
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from socratic.tasks.scoring.metrics import Array
+if TYPE_CHECKING:  # numpy is imported late, since `socratic predict` does without it.
+    from socratic.tasks.scoring.metrics import Array
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".", "\\n"}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/\d]+[!?]")
@@ -43,8 +43,10 @@ def to_number(cell: str) -> float:
     return value if math.isfinite(value) and "_" not in cell else math.nan
 
 
-def to_numbers(cells: Sequence[str]) -> Array:
+def to_numbers(cells: Sequence[str]) -> "Array":
     """Each cell's `to_number`, five times as fast where all are plain."""
+    import numpy as np
+
     with suppress(ValueError):
         values = np.fromiter(map(float, cells), float)
         if np.isfinite(values).all() and "_" not in "".join(cells):

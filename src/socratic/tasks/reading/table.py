@@ -1,9 +1,11 @@
 """A table of cells as the user wrote them, and the one form in which we write tables."""
 
+import csv
 import difflib
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from socratic.run.errors import InputError
@@ -99,7 +101,10 @@ class Table:
 
     def select(self, names: list[str]) -> Iterator[bytes]:
         """The packed rows with only these columns."""
-        places = [self.names.index(name) for name in names]
+        place_of = {name: place for place, name in enumerate(self.names)}
+        places = [place_of[name] for name in names]
+        if names == self.names:
+            return iter(self.packed)
         if places and places == list(range(places[0], places[-1] + 1)):
             before, after = places[0], len(self.names) - 1 - places[-1]
             return (row.split(b"\0", before)[-1].rsplit(b"\0", after)[0] for row in self.packed)
@@ -167,8 +172,9 @@ def unpack(row: bytes) -> list[str]:
 
 def tidy(text: str) -> str:
     """A name or a label without stray spaces, and with one form of each character."""
-    plain = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "")
-    return " ".join(plain.split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(text.split())
 
 
 def fold(text: str) -> str:
@@ -192,11 +198,24 @@ def some(items: Iterable[str], limit: int = 5) -> str:
 def write_csv(path: Path, names: Sequence[str], packed: Iterable[bytes]) -> None:
     """Write clean UTF-8 CSV, whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
+    draft, rows = path.with_name(f".{path.name}.draft"), iter(packed)
     with draft.open("wb") as file:
         file.write(_line(pack(names)))
-        file.writelines(map(_line, packed))
+        while block := list(islice(rows, _FEWEST_ROWS_AT_ONCE)):
+            if all(block) and not _needs_quotes(b"".join(block)):
+                file.write(b"\n".join(block).replace(b"\0", b",") + b"\n")
+            else:
+                file.writelines(map(_line, block))
     draft.replace(path)
+
+
+def read_clean(path: Path, most: int | None = None) -> Table:
+    """A table that we wrote ourselves, or its first rows."""
+    csv.field_size_limit(2**31 - 1)
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.reader(file)
+        names = next(rows)
+        return Table(path.name, names, list(map(str.encode, map("\0".join, islice(rows, most)))))
 
 
 def _line(row: bytes) -> bytes:

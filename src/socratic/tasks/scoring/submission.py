@@ -2,13 +2,13 @@
 
 import csv
 from collections import Counter
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from socratic.tasks.reading.numbers import is_missing, is_number, to_numbers
 from socratic.tasks.reading.table import Table, fold, id_key, pack, some, write_csv
+from socratic.tasks.reading.table import read_clean as read_clean
 from socratic.tasks.scoring.metrics import Array, Metric, metric_of
 from socratic.tasks.sealing.labels import class_indexes
 from socratic.tasks.task import Target, Task
@@ -22,14 +22,6 @@ _LARGEST = 1e100  # Its square still fits a float.
 
 class InvalidSubmission(ValueError):
     """The message tells the Scientist what to mend."""
-
-
-def read_clean(path: Path, most: int | None = None) -> Table:
-    """A table that we wrote ourselves, or its first rows."""
-    csv.field_size_limit(2**31 - 1)
-    with path.open(encoding="utf-8", newline="") as file:
-        rows = csv.reader(file)
-        return Table(path.name, next(rows), [pack(row) for row in islice(rows, most)])
 
 
 def truth_in(table: Table, target: Target) -> Array:

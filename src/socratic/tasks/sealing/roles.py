@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 
-import numpy as np
-
 from socratic.run.errors import InputError
 from socratic.run.settings import Settings
 from socratic.tasks.reading.table import Table, fold, id_key, some
@@ -36,6 +34,8 @@ def is_id_like(name: str) -> bool:
 
 
 def is_unique(cells: Iterable[str]) -> bool:
+    import numpy as np
+
     # Hashes, because a set of a million ids takes more memory than many a table.
     hashes = np.sort(np.fromiter(map(hash, map(str.strip, chain(cells, _NO_ID))), np.int64))
     return bool((hashes[1:] != hashes[:-1]).all())
