@@ -76,7 +76,7 @@ def test_the_command_does_not_wait_for_the_libraries_of_the_graph(ensemble):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "socratic.run.settings" in imported
     assert "langgraph" not in imported and "langchain" not in imported
-    assert " pandas" not in imported
+    assert " numpy" not in imported
 
 
 def test_a_dataframe_keeps_its_index_and_gets_no_invented_id(ensemble):

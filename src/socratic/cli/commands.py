@@ -48,6 +48,7 @@ def _show_prediction(result: Result, stream: TextIO) -> None:
 
 
 def _predict(options: Namespace) -> int:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from socratic.cli.predict import predict
 
     return predict(options)
