@@ -20,6 +20,7 @@ from socratic.tasks.task import Split
 
 _LEAST_RATIO = 1.1  # Of squared errors, so the error itself is 5% higher.
 _LEAST_CERTAINTY = 3.5  # In standard errors. It is high because many columns are tried.
+_LEAST_LIKENESS = 2.5  # In standard errors, for a column to be tried as a group.
 _MOST_TRIED = 4  # Of groups, and of dates.
 _FEWEST_GROUPS = 15
 _LARGE_GROUPS = (25, 100)  # How many are needed, where a group has more rows than there are groups.
@@ -88,9 +89,11 @@ class _Sample:
             codes = codes_of(train.take(self.all_rows).select(names))
             share = max(len(self.rows) / len(codes), _GROUPS_IN_SAMPLE / (codes.max() + 1))
             rows = sample_rows(train, self.all_rows[(random.random(len(codes)) < share)[codes]])
-            columns = read_columns(train.take(rows), [each.name for each in self.columns])
+            needed = dict.fromkeys([*names, *(each.name for each in self.model.inputs)])
+            columns = read_columns(train.take(rows), list(needed))
             sample = _Sample(self.task, rows, columns)
-        return sample.model.by_group(_joined([c for c in sample.columns if c.name in set(names)]))
+        by_name = {each.name: each for each in sample.columns}
+        return sample.model.by_group(_joined([by_name[name] for name in names]))
 
 
 def _by_measurement(sample: _Sample) -> Split:
@@ -100,7 +103,7 @@ def _by_measurement(sample: _Sample) -> Split:
     keys = [each for each in sample.columns if not each.is_date and sample.has_many_groups(each)]
     likeness = {key.name: sample.model.likeness_within(key) for key in keys}
     for key in sorted(keys, key=lambda key: -likeness[key.name])[:_MOST_TRIED]:
-        if likeness[key.name] > 2:
+        if likeness[key.name] > _LEAST_LIKENESS:
             options.append(_Option(Split.of(group=[key.name]), sample.by_group([key])))
     dates = [each for each in sample.columns if each.is_date and len(each.counts) >= 3]
     for key in sorted(dates, key=lambda key: -len(key.counts))[:_MOST_TRIED]:

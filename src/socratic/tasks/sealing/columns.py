@@ -9,11 +9,11 @@ import numpy as np
 from socratic.run.errors import InputError
 from socratic.tasks.reading.dates import read_times
 from socratic.tasks.reading.numbers import is_missing, is_number, plain_amounts, to_numbers
-from socratic.tasks.reading.table import Table, fold
+from socratic.tasks.reading.table import Table, fold, unpack
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing.labels import Labels
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 300, 1_500_000
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 300, 1_000_000
 _MOST_UNDATED = 0.05
 # A year and more, 31/01/24, 20240131, or seconds or milliseconds since 1970.
 _DATE = re.compile(
@@ -56,8 +56,8 @@ def sample_rows(table: Table, rows: Array) -> Array:
 
 
 def read_columns(table: Table, names: list[str]) -> list[Column]:
-    cells = dict(zip(table.names, zip(*table.rows(), strict=True), strict=False))
-    return [read_column(name, cells[name]) for name in names]
+    cells = zip(*map(unpack, table.select(names)), strict=True)
+    return list(map(read_column, names, cells))
 
 
 def read_column(name: str, cells: tuple[str, ...] | list[str]) -> Column:

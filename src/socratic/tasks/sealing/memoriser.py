@@ -18,7 +18,8 @@ _FOLDS = 5  # Three of them train, as 60% of the rows do in a run.
 _MOST_COLUMNS, _MOST_TERMS, _MOST_CATEGORIES, _MOST_OUTPUTS = 40, 200, 30, 5
 _RANGES = 10
 _MULTIPLIED = 10  # The products of this many leading columns are terms too.
-_NEARBY = (1, 8)  # How many values on each side a lookup averages.
+_SLOPES = 2
+_NEARBY = (1, 8, 64)  # How many values on each side a lookup averages.
 
 # For each fit: the rows that train, the rows that are predicted, and all rows' errors.
 Fits = list[tuple[Array, Array, Array]]
@@ -35,7 +36,15 @@ class Memoriser:
     def __init__(self, inputs: list[Column], labels: list[Labels], rows: Array) -> None:
         """`inputs` hold these `rows` of the labelled table, which are in random order."""
         self._truth = np.hstack([_outputs(each, rows) for each in labels])[:, :_MOST_OUTPUTS]
-        self._terms = _terms(inputs, self._truth)
+        # The lookup alone follows a date. A regression would carry its noise into the future.
+        undated = [each for each in inputs if not each.is_date]
+        ranked = sorted(undated, key=lambda each: -_strength(each, self._truth))
+        self.inputs = ranked[:_MOST_COLUMNS]
+        numeric = [each.numbers for each in ranked if each.numbers is not None and each.counts.size]
+        leading = [_standard(_filled(each)).clip(-3, 3) for each in numeric[:_MULTIPLIED]]
+        self._terms = _terms(self.inputs, leading, self._truth)
+        # What is peculiar to a value may be a level, or the slope of a leading column.
+        self._scales = [np.ones(len(rows)), *leading[:_SLOPES]]
         self._random = self._fit_folds(np.arange(len(rows)) % _FOLDS)
         self._missed = np.sum([each * mask[:, None] for _, mask, each in self._random], axis=0)
 
@@ -46,7 +55,7 @@ class Memoriser:
         filled, found = key.codes >= 0, []
         for errors in self._missed.T:
             if key.numbers is not None:
-                errors = errors - _look_up(key, filled, errors)[:, -1]
+                errors = errors - _look_up(key, filled, errors)[:, 2]
             sums = np.bincount(key.codes[filled], errors[filled])
             products = sums @ sums - errors[filled] @ errors[filled]
             found.append(products / max(errors.var(), 1e-12) / np.sqrt(2 * key.pairs))
@@ -82,11 +91,15 @@ class Memoriser:
         errors[rows] = 0
         for output in range(self._truth.shape[1]):
             missed = np.concatenate([each[predicted, output] for _, predicted, each in fits])
-            hints = np.vstack([_look_up(key, t, each[:, output])[p] for t, p, each in fits])
-            shares = np.linalg.lstsq(hints, missed, rcond=None)[0].clip(min=0)
-            # Unbounded, they would scale the last training rows' error to fit the future.
-            shares[1:] /= max(shares[1:].sum(), 1)
-            errors[rows] += (missed - hints @ shares) ** 2
+            for scale in self._scales:
+                found = [
+                    (_look_up(key, t, e[:, output] * scale).T * scale).T[p] for t, p, e in fits
+                ]
+                shares = np.linalg.lstsq(hints := np.vstack(found), missed, rcond=None)[0].clip(0)
+                # Unbounded, they would scale the last training rows' error to fit the future.
+                shares[1:] /= max(shares[1:].sum(), 1)
+                missed = missed - hints @ shares
+            errors[rows] += missed**2
         return errors
 
 
@@ -134,25 +147,19 @@ def _outputs(labels: Labels, rows: Array) -> Array:
     return _standard(values[:, None])
 
 
-def _terms(inputs: list[Column], truth: Array) -> Array:
-    """The regression's columns: those that say most, of the inputs that say most."""
-    truth = truth - truth.mean(axis=0)
+def _strength(column: Column, truth: Array) -> float:
+    """What the means of its categories, or of some ranges, explain beyond chance."""
+    bins, truth = column.codes + 1, truth - truth.mean(axis=0)
+    if column.numbers is not None:
+        bins = np.ceil(bins * _RANGES / max(len(column.counts), 1)).astype(int)
+    sizes = np.bincount(bins)
+    explained = sum((np.bincount(bins, each) ** 2 / sizes.clip(min=1)).sum() for each in truth.T)
+    return float(explained - np.count_nonzero(sizes) * truth.var(axis=0).sum())
 
-    def strength(column: Column) -> float:
-        """What the means of its categories, or of some ranges, explain, beyond chance."""
-        bins = column.codes + 1
-        if column.numbers is not None:
-            bins = np.ceil(bins * _RANGES / max(len(column.counts), 1)).astype(int)
-        sizes = np.bincount(bins)
-        explained = sum(
-            (np.bincount(bins, each) ** 2 / sizes.clip(min=1)).sum() for each in truth.T
-        )
-        return float(explained - np.count_nonzero(sizes) * truth.var(axis=0).sum())
 
-    ranked = sorted(inputs, key=strength, reverse=True)
-    pieces = [_pieces(each) for each in ranked[:_MOST_COLUMNS]]
-    numeric = [each.numbers for each in ranked if each.numbers is not None and each.counts.size]
-    leading = [_standard(_filled(each)).clip(-3, 3) for each in numeric[:_MULTIPLIED]]
+def _terms(inputs: list[Column], leading: list[Array], truth: Array) -> Array:
+    """The regression's columns: the inputs' pieces and the products that say most."""
+    pieces = map(_pieces, inputs)
     products = [_standard(one * other)[:, None] for one, other in combinations(leading, 2)]
     terms = np.hstack([np.empty((len(truth), 0)), *pieces, *products])
     return terms[:, np.argsort(-((terms.T @ truth) ** 2).sum(axis=1))[:_MOST_TERMS]]
