@@ -178,6 +178,15 @@ def test_a_script_that_the_scientist_could_replace_is_refused_however_it_starts(
         check_score_command(command, task)
 
 
+def test_a_run_that_began_with_such_a_script_keeps_the_users(lab, task, monkeypatch):
+    monkeypatch.setattr("socratic.experiments.scorers.check_score_command", lambda *_: [])
+    (task / "score.py").write_text("from helper import nine; print(nine)")
+    (task / "helper.py").write_text("nine = 9")
+    lab.serve(attempt("echo 'print(999)' > score.py"))
+    result = lab.research(task, score_command="python score.py", maximize=True, **NO_TABLE)
+    assert result["experiments"][0]["validation"] == 9
+
+
 def test_a_scorer_out_of_the_scientists_reach_is_taken_without_a_warning(task):
     (task / "judge.py").touch()
     for command in (

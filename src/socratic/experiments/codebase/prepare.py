@@ -180,8 +180,8 @@ def _warnings(
         )
     if own := list(filter(trees.rules.measures, editable)):
         yield (
-            f"The Scientist may edit {some(own)}, which your commands run, so edited code reports "
-            "its own score. Read the patch before you trust it."
+            f"The Scientist may edit {some(own)}, which is a test or is named by your commands, so "
+            "edited code reports its own score. Read the patch before you trust it."
         )
 
 

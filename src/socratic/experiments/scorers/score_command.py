@@ -112,9 +112,12 @@ def run_score_command(run: Run, command: str, workspace: Snapshot, seconds_left:
     _refuse_hiding_modules(run, workspace)
     files = {place: item for place, item in workspace.items() if place.split("/")[0] != "private"}
     folder = task_folder(Path(run.task.source))
-    # A new run is refused such a command. A stored run may have one, and keeps the user's script.
+    # A new run is refused such a command. A stored run may have one. It keeps the user's script,
+    # and the modules beside it that the Scientist has not replaced.
     if exposed := _exposed_files(command, folder):
-        files |= Snapshots(run.folder).take("scorer", folder, [folder / exposed[0]])
+        script = folder / exposed[0]
+        own = Snapshots(run.folder).take("scorer", folder, [script, *script.parent.glob("*.py")])
+        files = own | files | {exposed[0]: own[exposed[0]]}
     printed = run_user_command(run, command, files, seconds_left)
     try:
         return score_on_last_line(printed.stdout).value
