@@ -62,7 +62,10 @@ def test_workers_on_ray_divide_the_nodes_that_they_can_use(workers, nodes, cpus,
 
 def test_running_out_of_memory_on_ray_is_a_killed_process_and_is_not_retried(monkeypatch, tmp_path):
     """Ray is a stand-in here, since its monitor acts only when a whole node runs short."""
-    errors, options, tasks = pytest.importorskip("ray.exceptions"), {}, []
+    # The real one is not imported: it would read its variables before `test_cluster` sets them.
+    errors, options, tasks = SimpleNamespace(RayError=RuntimeError), {}, []
+    for name in ("NodeDied", "WorkerCrashed", "LocalRayletDied", "OutOfMemory"):
+        setattr(errors, f"{name}Error", type(name, (RuntimeError,), {}))
 
     def remote(**given):
         options.update(given)
