@@ -122,10 +122,10 @@ def test_a_number_with_a_doubtful_mark_is_read_by_its_column(
         (SMALL, ["2.345", "1,5"], "2345 by the file's other numbers, but 2.345 by the column's"),
         (days("%Y-%m-%d"), ["02/03/2024"], "day or the month first"),
         (["01/02/2024", "03/02/2024"], ["2024-05-06"], "training's dates could have the day"),
-        (days("%d/%m/%Y"), ["25/03/2024", "03/26/2024"], "has both"),
+        (days("%d/%m/%Y"), ["25/03/2024", "03/26/2024"], "but also '25/03/2024'"),
         (days("%Y-%m-%d"), ["2024-03-01T10:00+01:00"], "had no time zone"),
         (days("%Y-%m-%d"), ["March 2024"], "lacks the day"),
-        (days("%Y-%m-%d"), ["45355"], "no date"),
+        (days("%Y-%m-%d"), ["45355"], "spreadsheet's day number"),
         (days("%Y-%m-%d"), ["soon"], "no date"),
     ],
 )

@@ -6,7 +6,7 @@ import zipfile
 from datetime import date
 
 import pytest
-from tasks.made_tasks import column, homes, run_on, run_rows, save
+from tasks.made_tasks import column, homes, load, run_on, run_rows, save
 
 from socratic.run.errors import InputError
 from socratic.tasks.reading import reading
@@ -263,6 +263,17 @@ def test_similar_labels_merge_only_where_one_is_a_slip(tmp_path, cells, merged):
 def test_classes_that_differ_in_case_are_scored_apart():
     found = class_indexes(["aa", "AA", " Aa", "aA", "BB", "1.0"], ["AA", "Aa", "aa", "bb", "1"])
     assert found.tolist() == [2, 0, 1, -1, 3, 4]
+
+
+def test_the_users_test_rows_are_spelt_as_the_labelled_ones(tmp_path):
+    rows = [row | {"city": "Lyon", "built": row["day"]} for row in homes()]
+    save(tmp_path / "task/train.csv", rows, delimiter=";")
+    new = {"id": "500", "day": "25/03/2024", "city": "LYON ", "size": "2.345", "sold": "no, never"}
+    save(tmp_path / "task/test.csv", [new | {"built": "old"}], delimiter=";")
+    run = run_on(tmp_path / "task", target="price")
+    (found,) = load(run.folder.full_data / "test.csv")
+    assert found == new | {"day": "2024-03-25", "city": "Lyon", "built": "old"}
+    assert run.warned("'old' in 'built'", "left as it is")
 
 
 def test_a_target_whose_mark_is_in_doubt_is_refused(tmp_path):

@@ -9,7 +9,7 @@ from tasks.made_tasks import column, homes, load, run_on, save, without
 
 from socratic.run.errors import InputError
 from socratic.run.settings import Settings
-from socratic.tasks.reading import delimited, row_limit
+from socratic.tasks.reading import delimited
 from socratic.tasks.reading.reading import read_table
 from socratic.tasks.sealing import user_format
 
@@ -280,7 +280,7 @@ def test_ids_are_delivered_as_the_user_wrote_them(tmp_path, spell, refit):
 
 @pytest.mark.parametrize("row", ["1,2\n", '"1","2"\r\n', "1,2\r"])
 def test_too_many_rows_are_refused_before_any_is_kept(tmp_path, monkeypatch, row):
-    monkeypatch.setattr(row_limit, "MOST_ROWS", 50)
+    monkeypatch.setattr("socratic.tasks.reading.table.MOST_ROWS", 50)
     assert len(read(tmp_path, "a,b\n" + '1,"x\nx\nx\nx\nx"\n\n,\n,\n,\n,\n' * 50)) == 50
     monkeypatch.delattr(delimited, "table_from_rows")
     with pytest.raises(InputError, match="over 50 rows"):

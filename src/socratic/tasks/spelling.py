@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain
@@ -27,6 +28,12 @@ from socratic.tasks.schema import Column, Schema
 
 _TRUTHS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
 _MOST_NAMED = 1000  # Of a column's unknown categories, so many are counted.
+
+
+class UnreadableCell(InputError):
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
 
 
 class Speller:
@@ -67,6 +74,23 @@ class Speller:
         """Whether 2.345 may be 2345. In a workbook or between commas, a point is a decimal one."""
         in_text = self.table.separator not in (None, ",")
         return in_text and "," in (self.decimal_shown, self.schema.decimal)
+
+
+def spell_test_rows(test: Table, schema: Schema, names: list[str]) -> None:
+    """Convert these columns of the user's test table, so that it is answered as new rows are.
+
+    A column with a cell that cannot be read stays as it is, since the Scientist gets to see it.
+    """
+    columns = {str(test.find(name)): schema.columns[name] for name in names}
+    numbers_read = replace(test, separator=None)  # They have decimal points already.
+    while True:
+        speller = Speller(numbers_read, replace(schema, columns=columns), test.names)
+        try:
+            test.packed = list(speller.rows())
+            return
+        except UnreadableCell as error:
+            del columns[error.column]
+            test.warnings.append(f"{error} That column was left as it is.")
 
 
 class _Cells:
@@ -140,7 +164,8 @@ class _Cells:
         table = self.speller.table
         row = next((n for n, c in enumerate(table.cells(self.name), 1) if c == cell), None)
         where = f" (data row {row:,})" if row else ""
-        return InputError(f"{table.file} has {cell[:60]!r} in {self.name!r}{where}, {why}")
+        said = f"{table.file} has {cell[:60]!r} in {self.name!r}{where}, {why}"
+        return UnreadableCell(said, self.name)
 
 
 class _Words(_Cells):
@@ -279,7 +304,8 @@ class _Dates(_Cells):
         except ValueError:
             if is_number(cell) and is_number(example):
                 return cell
-            raise self._refusal(cell, f"which is no date. {advice}") from None
+            what = "may be a spreadsheet's day number" if is_number(cell) else "is no date"
+            raise self._refusal(cell, f"which {what}. {advice}") from None
         moment = moments.pop()
         if moments:
             raise self._refusal(cell, f"which could have the day or the month first. {advice}")
@@ -308,11 +334,9 @@ class _Dates(_Cells):
                 return known
             known = []
         if len(self._shown) > 1:
-            raise InputError(
-                f"{self.speller.table.file} has both {some(self._shown.values())} in "
-                f"{self.name!r}. Put the day and the month in one order, as in "
-                f"{self.style.example!r}."
-            )
+            day_first, month_first = self._shown["dmy"], self._shown["mdy"]
+            advice = f"Put the day and the month in one order, as in {self.style.example!r}."
+            raise self._refusal(month_first, f"but also {day_first!r}. {advice}")
         for order, proof in self._shown.items():
             if len(known) == 1 and known != [order]:
                 first = "day" if order == "dmy" else "month"

@@ -1,17 +1,37 @@
-"""Give numbers decimal points and no thousands marks, in columns of numbers alone."""
+"""Give a table's columns of numbers plain digits, decimal points and no thousands marks."""
 
 import re
 
-from socratic.tasks.reading.numbers import COMMA_NUMBER, POINT_NUMBER, is_amount, is_missing
+from socratic.tasks.reading.numbers import (
+    COMMA_NUMBER,
+    HALF_WIDTH,
+    POINT_NUMBER,
+    are_amounts,
+    is_amount,
+    is_missing,
+)
 from socratic.tasks.reading.table import Table, some
 
 _SHAPE = bytes.maketrans(b"\x01012345678", b"0999999999")
+_FULL_WIDTH = re.compile(rb"\xef\xbc[\x90-\x99][^\0]*")  # Such a digit, and the rest of its cell.
 _POINTS = bytes.maketrans(b",", b".")
+
+
+def use_ascii_digits(table: Table) -> None:
+    """Rewrite full-width numbers, which pandas reads as text, in columns of numbers alone."""
+    rows = (row for row in table.packed if not row.isascii())
+    places = {row.count(0, 0, cell.start()) for row in rows for cell in _FULL_WIDTH.finditer(row)}
+    for name in (table.names[place] for place in places):
+        cells = [cell.translate(HALF_WIDTH) for cell in table.column(name)]
+        if are_amounts(cells):
+            table.replace(name, cells)
 
 
 def use_decimal_points(table: Table, like: Table | None) -> None:
     if table.separator is None or not any(b"," in row for row in table.packed):
-        table.decimal = like.decimal if like else None
+        # Between semicolons a comma is the usual mark, so it is worth knowing that this has none.
+        has_points = table.separator == ";" and decimal_mark_shown(table, table.names) == "."
+        table.decimal = "." if has_points else like.decimal if like else None
         if table.decimal != ",":
             return
     columns, commas_in_text = _shapes(table)

@@ -13,11 +13,14 @@ from socratic.tasks.reading.arff import is_arff, read_arff
 from socratic.tasks.reading.encoding import ENCODING_HINT, open_text
 from socratic.tasks.reading.find_header import table_from_rows
 from socratic.tasks.reading.numbers import is_amount
-from socratic.tasks.reading.table import Table, fold, pack
+from socratic.tasks.reading.table import Table, are_too_many, fold, pack, require_few_rows
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _USUAL = "\t;|,"  # A comma comes last, since it also stands in numbers and sentences.
 _RARE = " :^~"  # These are common in texts, paths and times, so the header must have them too.
+_NOT_ROWS = 100  # Lines that a title, a header and a footnote may take.
+# Of a line, only this matters: its quotes, its end, and whether it holds anything.
+_OUTLINE = bytes(10 if byte in b"\r\n" else byte if byte == 34 else 120 for byte in range(256))
 _LONGEST_NAME = 1000
 _NO_SEPARATOR = "\x1f"
 # A cell among aligned columns: up to the next space, or up to the next run of spaces.
@@ -51,6 +54,25 @@ def read_delimited(
         table = table_from_rows(path.name, islice(rows, limit), named=header, expected=expected)
     table.separator = " " if cell else dialect["delimiter"]
     return table
+
+
+def require_few_lines(path: Path) -> None:
+    """Count a text file's rows without keeping them. Empty and quoted lines do not count."""
+    lines = sum(max(block.count(b"\n"), block.count(b"\r")) for block in _blocks(path))
+    if not are_too_many(lines):
+        return
+    rows, quoted = 0, 0
+    for block in _blocks(path):
+        parts = block.translate(_OUTLINE, b"\0\t ,;|").split(b'"')
+        rows += b"x".join(parts[quoted::2]).count(b"x\n")
+        quoted = (quoted + len(parts) - 1) % 2
+        require_few_rows(path.name, rows - _NOT_ROWS)
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            yield block
 
 
 def _has_one_column(lines: list[str], expected: Collection[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterable
 from io import TextIOWrapper
 from itertools import filterfalse, islice, product
@@ -83,6 +84,15 @@ def require_legible(table: Table, cells: Iterable[str]) -> None:
 
 def _count_accents(word: str) -> int:
     return len(word) - len(word.encode("ascii", "ignore"))
+
+
+def compose_accents(table: Table, names: Iterable[str]) -> None:
+    """Join each letter and its separate accent, as macOS writes them, in these columns."""
+    texts = (row.decode() for row in table.packed if not row.isascii())
+    if all(unicodedata.is_normalized("NFC", text) for text in texts):
+        return
+    for name in filter(None, map(table.find, names)):
+        table.replace(name, [unicodedata.normalize("NFC", cell) for cell in table.column(name)])
 
 
 def is_utf8(path: Path) -> bool:

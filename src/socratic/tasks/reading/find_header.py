@@ -10,8 +10,7 @@ from itertools import chain, islice
 
 from socratic.run.errors import InputError
 from socratic.tasks.reading.numbers import are_amounts, is_amount, is_missing, plain_amounts
-from socratic.tasks.reading.row_limit import require_few_rows
-from socratic.tasks.reading.table import Table, fold, pack, some, unpack
+from socratic.tasks.reading.table import Table, fold, pack, require_few_rows, some, unpack
 
 MOST_COLUMNS = 20_000
 _YEAR = re.compile(r"(1[89]|20|21)\d\d")

@@ -15,13 +15,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from socratic.run.errors import InputError
-from socratic.tasks.reading.characters import use_ascii_digits
-from socratic.tasks.reading.decimals import use_decimal_points
-from socratic.tasks.reading.delimited import read_delimited
+from socratic.tasks.reading.decimals import use_ascii_digits, use_decimal_points
+from socratic.tasks.reading.delimited import read_delimited, require_few_lines
 from socratic.tasks.reading.encoding import ENCODING_HINT, encoding_warnings, open_text
 from socratic.tasks.reading.find_header import name_columns, table_from_rows
-from socratic.tasks.reading.row_limit import require_few_lines, require_few_rows
-from socratic.tasks.reading.table import Table, fold, pack
+from socratic.tasks.reading.table import Table, fold, pack, require_few_rows
 
 if TYPE_CHECKING:
     import pandas as pd

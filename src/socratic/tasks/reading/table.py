@@ -10,6 +10,7 @@ from pathlib import Path
 
 from socratic.run.errors import InputError
 
+MOST_ROWS = 20_000_000
 _CELLS_AT_ONCE = 100_000
 _FEWEST_ROWS_AT_ONCE = 100
 
@@ -160,6 +161,15 @@ class Table:
         if behind <= place:
             return bytes.rsplit, behind, -behind
         return bytes.split, place + 1, place
+
+
+def are_too_many(rows: int) -> bool:
+    return rows > MOST_ROWS
+
+
+def require_few_rows(file: str, rows: int) -> None:
+    if are_too_many(rows):
+        raise InputError(f"{file} has over {MOST_ROWS:,} rows. Give a sample of them.")
 
 
 def pack(cells: Sequence[str]) -> bytes:

@@ -11,9 +11,8 @@ from socratic.run.folder import RunFolder, write_whole
 from socratic.run.settings import Settings
 from socratic.tasks import brief
 from socratic.tasks.layout import Layout
-from socratic.tasks.reading.characters import compose_accents
-from socratic.tasks.reading.encoding import is_utf8
-from socratic.tasks.schema import learn_schema
+from socratic.tasks.reading.encoding import compose_accents, is_utf8
+from socratic.tasks.schema import Schema, learn_schema
 from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring.metrics import direction
 from socratic.tasks.sealing import brief_sections, messages, withhold
@@ -23,6 +22,7 @@ from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.rekey import rekey
 from socratic.tasks.sealing.write_tables import write_delivery, write_tables, write_unshown
 from socratic.tasks.side_files import SideFiles, list_side_files, place, require_disk_space
+from socratic.tasks.spelling import spell_test_rows
 from socratic.tasks.task import Task, clear_data
 
 
@@ -46,7 +46,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
         withhold.copies_of_labels(files, task, exempt)
     row_files = follow_files(files, task, always_rename=has_class_folders)
     _convert_to_utf8(files, [p for p in layout.other_tables if p.name not in row_files.paths])
-    _compose_accents(files, task, row_files.columns)
+    schema = _use_one_spelling(files, task, row_files.columns)
     withhold.dropped_columns(files, task, settings.drop)
     withhold.warn_of_leaks(files, task)
     new_ids = rekey(files, task, row_files)
@@ -58,9 +58,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     write_unshown(task, folder)
     if new_ids:
         write_whole(folder.id_map, json.dumps(new_ids))
-    labelled = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
-    described = [*filter(None, [task.roles.id]), *task.features, *task.roles.targets]
-    learn_schema(labelled, described, task.test).save(folder.schema)
+    schema.save(folder.schema)
     if users_test:
         write_delivery(task, users_test, folder)
     linked = place(files, folder.data)
@@ -112,10 +110,18 @@ def _convert_to_utf8(files: SideFiles, tables: list[Path]) -> None:
                 files.rewrite(path.name)
 
 
-def _compose_accents(files: SideFiles, task: Labelled, file_columns: list[str]) -> None:
-    """Ids, paths and the keys of side tables must keep the spelling that other files have."""
+def _use_one_spelling(files: SideFiles, task: Labelled, file_columns: list[str]) -> Schema:
+    """Describe the labelled rows, and spell the user's test rows as they are.
+
+    Ids, paths and the keys of side tables must keep the spelling that other files have.
+    """
     sides = files.tables.values()
     names = [name for name in task.features if name not in file_columns]
     unshared = [name for name in names if not any(side.find(name) for side in sides)]
-    for table in filter(None, (task.train, task.test)):
-        compose_accents(table, unshared)
+    compose_accents(task.train, unshared)
+    labelled = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
+    described = [*filter(None, [task.roles.id]), *task.features, *task.roles.targets]
+    schema = learn_schema(labelled, described, task.test)
+    if task.test:
+        spell_test_rows(task.test, schema, unshared)
+    return schema
