@@ -103,8 +103,17 @@ def test_a_gap_that_changes_a_columns_type_is_named(folder):
     assert (refused.returncode, refused.stdout) == (2, "") and "rooms has a gap" in refused.stderr
 
 
+def test_an_empty_line_between_rows_is_refused_and_one_at_the_end_is_not(folder):
+    expected = predict_sh(folder.best).stdout
+    header, first, second = Path("new.csv").read_text().splitlines()
+    Path("new.csv").write_text(f"\ufeff{header}\r\n{first}\r\n{second}\r\n\r\n")
+    assert script(folder.best, "predict.sh", "new.csv").stdout == expected
+    Path("new.csv").write_text(f"{header}\n{first}\n\n{second}\n")
+    assert "Row 2 does not have 3 cells" in script(folder.best, "predict.sh", "new.csv").stderr
+
+
 def test_a_rerun_takes_its_table_from_the_run_or_an_argument(folder):
-    pd.read_csv(folder.full_data / "train.csv")[:50].to_csv("fewer.csv", index=False)
+    write_rows(Path("fewer.csv"), homes, 50)
     assert script(folder.best, "rerun.sh", "fewer.csv").returncode == 0
     assert "7,364.0" in predict_sh(folder.best).stdout
     assert script(folder.best, "rerun.sh").returncode == 0

@@ -12,6 +12,7 @@ from programs import program, write_rows
 
 import socratic
 from socratic.cli import main
+from socratic.experiments import evidence
 from socratic.experiments import program as program_module
 from socratic.report.summary import summary
 from socratic.run.folder import RunFolder
@@ -254,6 +255,29 @@ def test_both_agents_and_the_user_learn_what_the_model_leans_on(lab):
     assert predicted(lab, code=["A1"], x=[0]) == pytest.approx([100], abs=20)
     card = (lab.folder.best / "README.md").read_text()
     assert f"| code | {leans_on['code']:g} |" in card and "colour" not in card
+
+
+def test_a_wide_tables_leading_columns_are_found_by_shuffling_groups(lab, monkeypatch, commands):
+    def make(draw, number):
+        cells = {f"c{column}": draw.randrange(100) for column in range(150)}
+        return cells | {"y": 3 * cells["c17"] + cells["c140"] + draw.randrange(100)}
+
+    monkeypatch.setattr(evidence, "_MOST_CELLS", 100_000)  # Room for 15 copies.
+    guess = "3 * int(r['c17']) + int(r['c140']) + 50"
+    result = lab.serve(program(guess)).research(write_rows(lab.root / "wide.csv", make))
+    assert list(result["delivered"]["leans_on"]) == ["c17", "c140"] and len(commands) < 12
+    assert result["delivered"]["columns"] == ["c17", "c140"]
+
+
+def test_the_error_is_given_by_class_and_not_for_a_class_of_few_rows(lab):
+    def make(draw, number):
+        x = draw.uniform(0, 10)
+        return {"x": round(x, 2), "y": "rare" if number % 20 == 0 else "high" if x > 5 else "low"}
+
+    script = [*program("'high' if float(r['x']) > 7.5 else 'low'"), FINISH]
+    lab.serve(script).research(write_rows(lab.root / "kinds.csv", make, 400), metric="accuracy")
+    errors = lab.events("experiment")[0]["evidence"]["class_errors"]
+    assert errors == pytest.approx({"high": 0.5, "low": 0}, abs=0.2)
 
 
 def test_the_ensemble_is_delivered_and_is_the_headline(lab, task):

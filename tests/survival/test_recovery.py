@@ -90,7 +90,7 @@ def test_a_full_disk_stops_the_run_with_nothing_deleted_and_it_resumes(lab, task
     ("broken", "submitted"),
     [
         ("tasks.sealing.user_format.deliver", False),
-        ("experiments.delivery.stored_rows.refit_rows", True),
+        ("experiments.delivery.member.refit", True),
     ],
 )
 def test_a_fault_in_delivery_is_a_warning_and_a_resume_delivers(lab, task, broken, submitted):

@@ -174,7 +174,7 @@ def test_an_exclusion_holds_for_a_result_that_was_shown_but_not_stored(lab, task
     runner.start("research", str(task), lab.settings(experiments=2), runner.Audience(die))
     steering.exclude(lab.folder, 1, "It leaks.")
     assert lab.resume()["delivered"]["experiments"] == {"2": 1}
-    assert "model.py 1" in lab.folder.rerun.read_text()
+    assert "model.py 1" in lab.folder.predictor.read_text()
 
 
 def test_an_ended_run_on_any_checkpointer_delivers_again_without_a_model(lab, task, command):
@@ -187,7 +187,7 @@ def test_an_ended_run_on_any_checkpointer_delivers_again_without_a_model(lab, ta
     assert (result["status"], result["best"], result["refit"]) == ("finished", 2, True)
     assert "built on it, and still count: 2." in said and "no longer a clean estimate" in said
     assert lab.folder.submission.read_text() != before
-    assert "model.py 1" in lab.folder.rerun.read_text()
+    assert "model.py 1" in lab.folder.predictor.read_text()
 
     result, _ = command("exclude", "2")
     assert (result["status"], result["best"], result["submission"]) == ("failed", None, None)
@@ -229,7 +229,7 @@ def test_an_exclusion_during_the_delivery_is_not_missed(lab, task):
     lab.serve([WRITE, propose(), run(3), propose(), run(1)])
     settings = lab.settings(experiments=2)
     assert runner.start("research", str(task), settings, runner.Audience(exclude))["best"] == 2
-    assert "model.py 1" in lab.folder.rerun.read_text()
+    assert "model.py 1" in lab.folder.predictor.read_text()
 
 
 def test_in_a_tree_a_parent_is_excluded_while_the_person_reviews_its_child(lab, command):

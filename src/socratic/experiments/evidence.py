@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,20 +24,27 @@ from socratic.run.state import Evidence, Experiment
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array, gain, metric_of
 from socratic.tasks.scoring.sealed_rows import SealedRows
-from socratic.tasks.scoring.submission import Guesses, read_clean
-from socratic.tasks.task import TEST, TRAIN
+from socratic.tasks.scoring.submission import Guesses
+from socratic.tasks.sealing.stand_in import first_free_id
 
 Columns = tuple[str, ...]
+Blend = Callable[[list[Guesses]], Guesses]
 # How copies of a row are given to a program, from the cheapest way to the one that always works.
 Way = Literal["new ids", "repeated ids", "a call each"]
 
-_SECONDS = 6.0  # No further call starts after these, or after a tenth of the fit's time.
-_MOST_CELLS = 5_000_000  # In one call.
+_SECONDS = 6.0  # The calls are sized to take these, or a tenth of the fit's time if that is more.
+_PATIENCE = 10  # No further round starts after so many times as long.
+_START_SECONDS = 8.0  # What imports and loading a model may take.
+_MOST_CELLS, _MOST_IN_CALL = 4_500_000, 50_000  # The cells and the rows of one call.
 _FEWEST_ROWS, _MOST_ROWS = 100, 2000  # In one copy.
 _LEADING = 8
-_ROUNDS = 4
 _FEWEST_IN_FIGURE = 5  # Rows behind each figure.
 _WORST_SHARE = 0.05
+
+
+class _Effect(NamedTuple):
+    movement: float  # Of the answers, on average.
+    loss: float | None  # In score. None if it is of several columns, or of too few rows to show.
 
 
 class Copies:
@@ -127,9 +134,7 @@ def measure_evidence(copies: Copies) -> Evidence:
     return evidence
 
 
-def shuffle_columns(
-    members: list[Copies], blend: Callable[[list[Guesses]], Guesses]
-) -> tuple[dict[str, float], list[str]]:
+def shuffle_columns(members: list[Copies], blend: Blend) -> tuple[dict[str, float], list[str]]:
     """The loss in validation score for each leading column, and the columns that change nothing.
 
     A wide table's columns are shuffled in groups, on few rows. Each further round looks closer at
@@ -138,75 +143,70 @@ def shuffle_columns(
     batch = members[0].batch
     validation = SealedRows.load(batch.program.run.folder, "validation")
     order = np.random.default_rng(0).permutation(len(validation.places))
-    fit_seconds = sum(each.batch.program.recipe["duration"] for each in members)
-    deadline = time.monotonic() + max(_SECONDS, fit_seconds / 10)
+    deadline = time.monotonic() + _PATIENCE * _seconds_allowed(members)
     suspects, losses, unread = batch.rows.names[1:], dict[str, float](), list[str]()
-    for _ in range(_ROUNDS):
-        if not suspects:
-            break
-        groups, size = _plan_round(members, suspects, len(order))
+    while suspects and time.monotonic() < deadline:
+        count, size = _plan_round(members, len(suspects), len(order))
+        groups = [tuple(suspects[start::count]) for start in range(min(count, len(suspects)))]
         rows = _some_rows(validation, order[:size])
-        copies = list(shuffled(batch.rows.take(rows.places), groups))
         try:
-            answers = [each.predict(rows.places, copies) for each in members]
+            effects = _effects(members, blend, rows, groups)
         except TooManyCalls:
             continue
         except ProgramFailed:  # Such as on a date that cannot go with the rest of its row.
             break
-        before, *after = (blend(list(each)) for each in zip(*answers, strict=True))
-        score, movement = rows.value_or_nan(before), {}
-        for group, guesses in zip(groups, after, strict=True):
-            changed = batch.changed(before, guesses)
-            if not changed.any():
-                unread += [name for name in group if name not in losses]
-                continue
-            movement[group] = batch.agreement.distances(before, guesses).mean()
-            if len(group) == 1 and changed.sum() >= _FEWEST_IN_FIGURE:
-                losses[group[0]] = gain(rows.task, score, rows.value_or_nan(guesses))
-        is_exact = len(groups) == len(suspects) and size == min(len(order), _MOST_ROWS)
-        is_late = time.monotonic() > deadline and bool(losses)  # A group's figure names no column.
-        if is_exact or len(suspects) <= _LEADING or is_late:
-            break
-        leading = sorted(movement, key=movement.__getitem__, reverse=True)
-        count = _LEADING if len(groups) == len(suspects) else max(len(groups) // 4, 2)
-        suspects = [name for group in leading[:count] for name in group]
-        if len(suspects) <= _LEADING:  # The next round's figures are from more rows.
-            losses = {}
+        unread += [n for group in groups if group not in effects for n in group if n not in losses]
+        found = {g[0]: each.loss for g, each in effects.items() if len(g) == 1 and each.loss}
+        leading = sorted(effects, key=lambda group: -effects[group].movement)
+        if len(groups) < len(suspects):
+            fitting = max(count // len(groups[0]), 2)
+            suspects = [name for group in leading[:fitting] for name in group]
+        else:
+            losses, is_exact = found, size == min(len(order), _MOST_ROWS)
+            has_closer_look = len(suspects) > _LEADING and not is_exact
+            suspects = [name for (name,) in leading[:_LEADING]] if has_closer_look else []
     costly = sorted((name for name in losses if losses[name] > 0), key=lambda name: -losses[name])
     return {name: _rounded(losses[name]) for name in costly[:_LEADING]}, unread
 
 
-def first_free_id(folder: RunFolder) -> int:
-    """A number above every id of the run. It is stored, since finding it reads all the rows."""
-    if not (path := folder.rows / "first_free_id.txt").exists():
-        tables = map(read_clean, (folder.full_data / TRAIN, folder.full_data / TEST))
-        name = read_clean(folder.rows / TEST, most=1).names[0]
-        cells = (cell for table in tables for cell in table.column(name))
-        numbers = (int(cell) for cell in cells if cell.isdecimal() and len(cell) < 16)
-        write_whole(path, str(max(numbers, default=0) + 1))
-    return int(path.read_text())
+def _effects(
+    members: list[Copies], blend: Blend, rows: SealedRows, groups: list[Columns]
+) -> dict[Columns, _Effect]:
+    """What shuffling does to these rows' answers, for each group for which it does anything."""
+    batch, effects = members[0].batch, {}
+    copies = list(shuffled(batch.rows.take(rows.places), groups))
+    answers = zip(*(each.predict(rows.places, copies) for each in members), strict=True)
+    before, *after = (blend(list(each)) for each in answers)
+    score = rows.value_or_nan(before)
+    for group, guesses in zip(groups, after, strict=True):
+        if changed := batch.changed(before, guesses).sum():
+            is_shown = len(group) == 1 and changed >= _FEWEST_IN_FIGURE
+            loss = gain(rows.task, score, rows.value_or_nan(guesses)) if is_shown else None
+            effects[group] = _Effect(batch.agreement.distances(before, guesses).mean(), loss)
+    return effects
 
 
-def _plan_round(members: list[Copies], names: list[str], most: int) -> tuple[list[Columns], int]:
-    """The groups of columns to shuffle together, and the number of rows in each copy."""
-    most = min(most, _MOST_ROWS)
+def _seconds_allowed(members: list[Copies]) -> float:
+    return max(_SECONDS, sum(each.batch.program.recipe["duration"] for each in members) / 10)
+
+
+def _plan_round(members: list[Copies], columns: int, rows: int) -> tuple[int, int]:
+    """The most copies that one round can have, and the number of rows in each."""
+    most = min(rows, _MOST_ROWS)
     if any(each.way == "a call each" for each in members):
-        count, size = _LEADING, most
-    else:
-        room = min(map(_rows_for_one_call, members))
-        count = max(room // min(_FEWEST_ROWS, most) - 1, _LEADING)
-        size = min(max(room // (min(count, len(names)) + 1), _FEWEST_ROWS // 4), most)
-    return [tuple(names[start::count]) for start in range(min(count, len(names)))], size
+        return _LEADING, most
+    by_time = _seconds_allowed(members) / 2 / sum(map(_seconds_per_row, members))
+    room = int(min(by_time, _MOST_CELLS / len(members[0].batch.rows.names), _MOST_IN_CALL))
+    count = max(room // min(_FEWEST_ROWS, most) - 1, _LEADING)
+    return count, min(max(room // (min(count, columns) + 1), _FEWEST_ROWS), most)
 
 
-def _rows_for_one_call(copies: Copies) -> int:
-    """As many as the program predicts in a few seconds, at the speed that it was scored at."""
-    rows, program = copies.batch.rows, copies.batch.program
-    seconds = program.run.folder.predict_seconds(program.recipe["id"])
-    took = float(seconds.read_text()) if seconds.exists() else 0
-    # About two seconds go to imports, however few the rows.
-    by_time = len(rows) * max(_SECONDS / 2, program.recipe["duration"] / 20) / max(took - 2, 0.01)
-    return int(min(by_time, _MOST_CELLS / len(rows.names), 50_000))
+def _seconds_per_row(copies: Copies) -> float:
+    """From the call that was scored, less the time that a call takes however few its rows."""
+    folder, number = copies.batch.program.run.folder, copies.batch.program.recipe["id"]
+    path = folder.predict_seconds(number)
+    took = float(path.read_text()) if path.exists() else 0
+    return max(took - _START_SECONDS, took / 20, 0.01) / len(copies.batch.rows)
 
 
 def _some_rows(rows: SealedRows, chosen: Array) -> SealedRows:

@@ -16,7 +16,6 @@ from socratic.experiments import stored_code
 from socratic.experiments.delivery import needs, probes, standalone
 from socratic.experiments.delivery.member import Member
 from socratic.experiments.delivery.requirements import imported_by, requirements
-from socratic.experiments.evidence import first_free_id
 from socratic.experiments.program import Program
 from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.sources import is_our_link
@@ -28,6 +27,7 @@ from socratic.tasks.reading.table import Table, pack
 from socratic.tasks.schema import Schema
 from socratic.tasks.scoring.metrics import metric_of
 from socratic.tasks.scoring.submission import read_clean
+from socratic.tasks.sealing.stand_in import first_free_id
 from socratic.tasks.side_tables import find_joins
 from socratic.tasks.task import SAMPLE, TEST, TRAIN
 from socratic.tools.sandbox.interpreter import inspect_python

@@ -12,7 +12,7 @@ from socratic.experiments import stored_code
 from socratic.experiments.agreement import Agreement, at
 from socratic.experiments.delivery import needs, probes
 from socratic.experiments.delivery.probes import Probes
-from socratic.experiments.evidence import Copies, first_free_id, measure_evidence, stored_evidence
+from socratic.experiments.evidence import Copies, measure_evidence, stored_evidence
 from socratic.experiments.program import (
     SUBMISSION,
     Program,
@@ -30,7 +30,7 @@ from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
 from socratic.tasks.scoring.submission import Guesses, columns_of, read_clean, write_columns
 from socratic.tasks.sealing import user_format
-from socratic.tasks.sealing.stand_in import MOST_ROWS, latest_moved_later
+from socratic.tasks.sealing.stand_in import MOST_ROWS, first_free_id, latest_moved_later
 from socratic.tasks.task import TEST
 
 _ENOUGH_TEST_ROWS = 30  # To compare a refit with the scored model on.

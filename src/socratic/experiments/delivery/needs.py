@@ -14,7 +14,7 @@ import numpy as np
 from socratic.agents.run import Run
 from socratic.experiments.evidence import Copies
 from socratic.experiments.program import ProgramFailed, side_files
-from socratic.experiments.row_check import Batch
+from socratic.experiments.row_check import Batch, time_column
 from socratic.experiments.stored_code import recipe_of
 from socratic.run.folder import RunFolder
 from socratic.run.state import Experiment
@@ -45,23 +45,27 @@ def survives_drop(run: Run, experiment: Experiment) -> bool:
 def unread_columns(batch: Batch, candidates: list[str], *, uses_other_rows: bool) -> list[str]:
     """Those of the candidates that can hold a filler, in every row, and change no answer."""
     unread = _put_to_the_test(batch, [name for name in candidates if name in batch.rows.names])
-    try:
-        for _ in range(_TRIES):
-            if not unread:
-                break
-            found = batch.program.predict(filled(batch, batch.rows, unread))
-            changed = np.flatnonzero(batch.changed(batch.guesses, found))[:_ROWS_TO_BLAME]
-            if not len(changed):
+    for _ in range(_TRIES):
+        try:
+            if not unread or not (blamed := _read_among(batch, unread, uses_other_rows)):
                 return unread
-            copies = [filled(batch, batch.rows.take(changed), [name]) for name in unread]
-            before, *after = Copies(batch, uses_other_rows=uses_other_rows).predict(changed, copies)
-            harmless = [not batch.changed(before, each).any() for each in after]
-            if all(harmless):
-                break
-            unread = [name for name, keep in zip(unread, harmless, strict=True) if keep]
-    except ProgramFailed:
-        pass
+        except ProgramFailed:  # A forecaster may refuse the filler's date.
+            time = time_column(batch.program.run, batch.rows)
+            blamed = [time] if time in unread else unread
+        unread = [name for name in unread if name not in blamed]
     return []
+
+
+def _read_among(batch: Batch, names: list[str], uses_other_rows: bool) -> list[str]:
+    """Fill all of these columns. If some answers change, find the columns that change them."""
+    found = batch.program.predict(filled(batch, batch.rows, names))
+    changed = np.flatnonzero(batch.changed(batch.guesses, found))[:_ROWS_TO_BLAME]
+    if not len(changed):
+        return []
+    copies = [filled(batch, batch.rows.take(changed), [name]) for name in names]
+    before, *after = Copies(batch, uses_other_rows=uses_other_rows).predict(changed, copies)
+    read = [n for n, each in zip(names, after, strict=True) if batch.changed(before, each).any()]
+    return read or names
 
 
 def filled(batch: Batch, rows: Table, names: Iterable[str]) -> Table:

@@ -8,12 +8,12 @@ from typing import TypedDict
 
 from socratic.experiments.agreement import at
 from socratic.experiments.delivery import needs
-from socratic.experiments.evidence import first_free_id
 from socratic.experiments.program import ProgramFailed, with_ids_from
 from socratic.experiments.row_check import Batch
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import metric_of
 from socratic.tasks.scoring.submission import Guesses, columns_of
+from socratic.tasks.sealing.stand_in import first_free_id
 
 MOST = 40
 _SPREAD = 8  # Rows from the lowest prediction to the highest.
@@ -36,9 +36,10 @@ def measure(batch: Batch, unread: list[str], *, reads_ids: bool, uses_other_rows
     expected = program.predict(rows) if uses_other_rows else at(batch.guesses, places)
     if batch.moved(expected, answers).any():
         raise ProgramFailed("Its answers for a few rows are not what they got among all the rows.")
-    # The same rows in another batch may differ by rounding, which `changed` allows for.
-    is_random = batch.changed(expected, answers).any() or _may_flip_labels(batch)
-    return _probes(batch, rows, answers, list(batch.tolerances), is_random=bool(is_random))
+    # Rounding moves an answer far less than this.
+    moves = (batch.agreement.distances(expected, answers) > batch.tolerances / 100).any()
+    is_random = bool(moves) or _may_flip_labels(batch)
+    return _probes(batch, rows, answers, list(batch.tolerances), is_random=is_random)
 
 
 def from_batch(batch: Batch, *, uses_other_rows: bool) -> Probes:

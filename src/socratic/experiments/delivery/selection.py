@@ -83,8 +83,9 @@ class Selection:
             return None
         blend = partial(ensemble.mix, self.run.task, weights=[weight for _, weight in members])
         try:
+            self._require_time(0)
             return shuffle_columns(copies, blend)[0]
-        except Stopped:
+        except (OutOfTime, Stopped):
             return None
 
     def _may_pass(self, experiment: Experiment) -> bool:
@@ -122,6 +123,7 @@ class Selection:
             why = self.log.redact(str(fault)) or "The run was stopped first."
         self._check(scored)
         try:
+            self._require_time(0)
             ready = member.as_scored(scored)
         except (OutOfTime, Stopped):
             ready = member.as_scored_unmeasured(scored)
@@ -134,18 +136,18 @@ class Selection:
     def _check(self, scored: Batch) -> None:
         recipe = scored.program.recipe
         if scored.program.is_slow and not self.run.folder.row_check(recipe["id"]).exists():
-            self._require_time(recipe)
+            self._require_time(recipe["duration"])
         check_scored(scored)
 
     def _require_time_to_refit(self, recipe: Recipe) -> None:
         if not Snapshots(self.run.folder).has(stored_code.refitted_snapshot(recipe["id"])):
             if self.no_refit:
                 raise OutOfTime(self.no_refit)
-            self._require_time(recipe)
+            self._require_time(recipe["duration"])
             self.log.add(Note(f"Running {name_of(recipe['id'])} again on all the labelled rows."))
 
-    def _require_time(self, recipe: Recipe) -> None:
-        if self.budget.seconds_left(reserve=False) < recipe["duration"]:
+    def _require_time(self, seconds: float) -> None:
+        if self.budget.seconds_left(reserve=False) < seconds:
             raise OutOfTime("Too little of --hours was left.")
 
     def _time_limit(self) -> float:

@@ -20,6 +20,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -60,15 +61,17 @@ class Rows:
         self.files: dict[str, Path] = {}  # Those that the rows name, by their path in data/.
         self._homes = [table.parent, ROOT / "data"]
         with _reading(table) as (header, rows):
-            present = set(header)
-            if missing := [name for name in form["columns"] if name not in present]:
+            counts = Counter(header)
+            if missing := [name for name in form["columns"] if not counts[name]]:
                 raise BadRows(f"{table.name} lacks the columns {', '.join(missing)}.")
+            if twice := [name for name in form["columns"] if counts[name] > 1]:
+                raise BadRows(f"{table.name} has two columns named {twice[0]}.")
             self.key = next((name for name in (form["key"], form["id"]) if name in header), None)
             if form["needs_ids"] and not self.key:
                 raise BadRows(
                     f"{table.name} lacks the column {form['key']}, which the model reads."
                 )
-            self._write(header, rows)
+            self._write(header, _without_last_empty(rows))
         if not self.ids:
             raise BadRows(f"{table.name} has no rows.")
         if form["needs_ids"] and ("" in self.keys or len(set(self.ids)) < len(self.ids)):
@@ -81,7 +84,7 @@ class Rows:
     def _write(self, header: list[str], rows: Iterator[list[str]]) -> None:
         form, count, ids = self.form, 0, []
         layouts = {self.path_for(member): _layout(form, member) for member in form["members"]}
-        new_id = json.loads((HERE / "ids.json").read_bytes()) if form["maps_ids"] else {}
+        new_id = _id_map(form)
         for block in _blocks(rows):
             if uneven := [at for at, row in enumerate(block) if len(row) != len(header)]:
                 raise BadRows(f"Row {count + uneven[0] + 1} does not have {len(header)} cells.")
@@ -126,6 +129,11 @@ def _layout(form: Form, member: Form) -> list[tuple[str, str | None]]:
     return [(name, member["fillers"].get(name)) for name in member["header"]]
 
 
+def _id_map(form: Form) -> dict[str, str]:
+    """The ids that the side files have in place of the user's, by `_id_key`."""
+    return dict(json.loads((HERE / "ids.json").read_bytes())) if form["maps_ids"] else {}
+
+
 def _id_key(cell: str) -> str:
     """An id for comparing. pandas reads 007 as 7, and writes 7.0 once a column has been floats."""
     whole = cell.strip()[:-2] if cell.strip().endswith(".0") else cell.strip()
@@ -136,9 +144,20 @@ def _id_key(cell: str) -> str:
 def _reading(path: Path) -> Iterator[tuple[list[str], Iterator[list[str]]]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.reader(file)
-        header = next(rows, [])
-        # In a table of one column, an empty line is a row with a gap.
-        yield header, (row or [""] for row in rows) if len(header) == 1 else filter(None, rows)
+        yield next(rows, []), rows
+
+
+def _without_last_empty(rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    """An empty line between rows is a row with one empty cell, so that the answers line up."""
+    empty = 0
+    for row in rows:
+        if not row:
+            empty += 1
+            continue
+        if empty:
+            yield from [[""]] * empty
+            empty = 0
+        yield row
 
 
 @contextmanager
@@ -258,14 +277,14 @@ def _read_answers(form: Form, path: Path, rows: Rows | None, probes: list[list[s
     with _reading(path) as (header, lines):
         names = header if form["id"] in header else [name.strip().casefold() for name in header]
         places = [_place_of(name, names) for name in (form["id"], *form["sample"])]
-        for block in _blocks(lines):
+        for block in _blocks(filter(None, lines)):
             keys, *columns = zip(*map(itemgetter(*places), block))
             in_order = in_order and keys == tuple(islice(expected, len(block)))
             for cells, column in zip(answers, columns):
                 cells += map(read, column)
     if not in_order or next(expected, None) is not None:
         with _reading(path) as (_, lines):
-            row_of = {line[places[0]]: row for row, line in enumerate(lines)}
+            row_of = {line[places[0]]: row for row, line in enumerate(filter(None, lines))}
         row_of = {**{_id_key(key): row for key, row in row_of.items()}, **row_of}
         order = [row_of[key if key in row_of else _id_key(key)] for key in _ids(rows, probes)]
         answers = [[cells[row] for row in order] for cells in answers]
@@ -483,7 +502,7 @@ def train(form: Form, source: Path | None) -> None:
             probes["answers"] = list(map(list, zip(*_call(form, member, None, probes["rows"]))))
         (HERE / "predictor.json").write_text(json.dumps(form, indent=1), encoding="utf-8")
     if (test := run / "sealed/full" / TEST).exists() and form["has_test_rows"]:
-        form = {**form, "key": form["id"], "maps_ids": False}  # The run's tables have our ids.
+        form = {**form, "key": form["id"]}  # The run's tables have the code's ids.
         with _writing(ROOT / SUBMISSION) as out:
             out.writerows(predict(form, test, None))
     print(f"Trained on {table}.", file=sys.stderr)
@@ -513,13 +532,14 @@ def _train_member(form: Form, member: Form, table: Path, sources: list[Path]) ->
 
 def _write_training(form: Form, member: Form, table: Path, path: Path) -> None:
     """With just the columns that the member was trained on. Rows without ids get new ones."""
-    names, fillers = member["training_header"], member["dropped"]
+    names, fillers, new_id = member["training_header"], member["dropped"], _id_map(form)
     with _reading(table) as (header, rows), _writing(path) as out:
         if missing := [name for name in names if name not in (*header, *fillers, form["id"])]:
             raise BadRows(f"{table.name} lacks the columns {', '.join(missing)}.")
         out.writerow(names)
-        for number, row in enumerate(rows, form["first_id"]):
-            cells = {form["id"]: number, **dict(zip(header, row)), **fillers}
+        for number, row in enumerate(filter(None, rows), form["first_id"]):
+            cells = {form["id"]: str(number), **dict(zip(header, row)), **fillers}
+            cells[form["id"]] = new_id.get(_id_key(cells[form["id"]]), cells[form["id"]])
             out.writerow([cells[name] for name in names])
 
 

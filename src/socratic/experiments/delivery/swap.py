@@ -5,16 +5,15 @@ A list in `best/` names the files that we wrote. Every other file is the user's.
 
 import json
 import os
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from socratic.experiments.delivery.standalone import fingerprint
 from socratic.run.folder import RunFolder, remove, write_whole
 
 LIST = ".delivered.json"
 
-_WRITTEN_BY_RERUN = ("model", "data", "delivered", "submission.csv")
-_LARGEST_EDITED = 1_000_000  # Bytes. A larger file of ours is not looked at for edits.
+_WRITTEN_BY_RERUN = ("model/", "delivered/", "data/train.csv", "submission.csv")
 
 
 def swap_in(folder: RunFolder) -> None:
@@ -80,7 +79,7 @@ def _move(path: Path, best: Path, place: Path, *, is_edited: bool) -> None:
 
 def _mark(path: Path, best: Path) -> int | None:
     """Changes when the user edits a file. None for one in which edits are not looked for."""
-    if path.relative_to(best).parts[0] in _WRITTEN_BY_RERUN or path.is_symlink():
+    place = path.relative_to(best).as_posix()
+    if path.is_symlink() or not path.is_file() or place.startswith(_WRITTEN_BY_RERUN):
         return None
-    is_small = path.is_file() and path.stat().st_size <= _LARGEST_EDITED
-    return zlib.crc32(path.read_bytes()) if is_small else None
+    return fingerprint(path)

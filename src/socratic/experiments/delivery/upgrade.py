@@ -15,7 +15,7 @@ from socratic.run.folder import RunFolder, remove
 from socratic.tasks.reading.table import Table, pack, write_csv
 from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
 from socratic.tasks.scoring.submission import read_clean
-from socratic.tasks.sealing.stand_in import stand_in_for_test, write_test
+from socratic.tasks.sealing.stand_in import stand_in_for_test, store_first_free_id, write_test
 from socratic.tasks.task import SAMPLE, TEST, TRAIN, Task
 
 
@@ -41,6 +41,8 @@ def _seal_rows(folder: RunFolder, task: Task) -> None:
         write_test(folder.full_data, test.take([]), sample)
         train = _all_labelled_rows(folder, test)
         write_csv(folder.full_data / TRAIN, train.names, train.packed)
+    labelled = read_clean(folder.full_data / TRAIN).column(test.names[0])
+    store_first_free_id(folder, [*labelled, *test.column(test.names[0])])
     if task.scoring == "sealed":
         shown = read_clean(folder.full_data / TEST)
         if not len(shown):

@@ -1,10 +1,13 @@
 """Rows that stand in for ones that code may not see, or has already been trained on."""
 
+from collections.abc import Iterable
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
+from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.reading.dates import read_times, times_after
 from socratic.tasks.reading.numbers import is_missing
 from socratic.tasks.reading.table import Table, pack, write_csv
@@ -12,6 +15,7 @@ from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.task import SAMPLE, TEST
 
 MOST_ROWS = 200
+_FIRST_FREE_ID = "first_free_id.txt"
 _MOST_TIMES = 84  # Whole weeks of days, and whole years of months.
 
 
@@ -27,11 +31,12 @@ def latest_moved_later(rows: Table, time: str) -> tuple[list[int], Table]:
     A forecaster may refuse a time that it was trained on.
     """
     cells = rows.column(time)
-    moments = moments_of(cells)
-    latest = np.unique(moments[np.isfinite(moments)])[-_MOST_TIMES:]
-    if not len(latest):
+    try:
+        moments = moments_of(cells)
+        latest = np.unique(moments[np.isfinite(moments)])[-_MOST_TIMES:]
+        later = times_after([cell for cell in cells if not is_missing(cell)], len(latest))
+    except (InputError, ValueError):  # These rows alone may not show where the day stands.
         return list(range(len(rows))), rows
-    later = times_after([cell for cell in cells if not is_missing(cell)], len(latest))
     places = list(map(int, np.flatnonzero(moments >= latest[0])))
     moved = rows.take(places)
     moved.replace(time, [later[step] for step in np.searchsorted(latest, moments[places])])
@@ -44,6 +49,16 @@ def moments_of(cells: list[str]) -> Array:
     if any(dated):
         moments[dated] = read_times(list(compress(cells, dated)), "")
     return moments
+
+
+def store_first_free_id(folder: RunFolder, ids: Iterable[str]) -> None:
+    numbers = (int(cell) for cell in ids if cell.isdecimal() and len(cell) < 16)
+    write_whole(folder.rows / _FIRST_FREE_ID, str(max(numbers, default=0) + 1))
+
+
+def first_free_id(folder: RunFolder) -> int:
+    """A number above every id of the run, from which copies of rows are numbered."""
+    return int((folder.rows / _FIRST_FREE_ID).read_text())
 
 
 def sample_for(rows: Table, like: Table) -> Table:
