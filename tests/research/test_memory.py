@@ -25,7 +25,7 @@ def test_records_keep_the_code_as_it_started_without_caches_or_weights(lab):
     command = "python model.py 3; echo changed > model.py"
     lab.serve([WRITE, clutter, propose(), call("run_experiment", command=command)]).research()
     code = lab.folder.record(1) / "code"
-    assert [path.name for path in code.iterdir()] == ["model.py"]
+    assert [path.name for path in code.rglob("*") if not path.is_dir()] == ["model.py"]
     assert "slope" in (code / "model.py").read_text()
     assert "A line fits." in (lab.folder.record(1) / "plan.md").read_text()
 

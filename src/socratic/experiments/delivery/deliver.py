@@ -93,21 +93,6 @@ def is_delivered(folder: RunFolder, end: Event) -> bool:
     return all(path.exists() for key, path in paths.items() if end.get(key))
 
 
-def measured_scores(run: Run, weights: dict[int, float]) -> dict[str, Any]:
-    """The validation score of these experiments' blend, from their measured predictions."""
-    validation = scoring.score(run.folder, measured_blend(run, weights), "validation")
-    return {
-        "experiments": {str(number): weight for number, weight in weights.items()},
-        "validation": validation.value,
-    }
-
-
-def measured_blend(run: Run, weights: dict[int, float]) -> Path:
-    """The predictions that these experiments were scored on, blended."""
-    parts = [(run.folder.measured(number), weight) for number, weight in weights.items()]
-    return _blend(run, run.folder.rows / SAMPLE, parts, "measured.csv")
-
-
 def _deliver_predictor(
     selection: Selection, experiments: list[Experiment], best: Experiment, end: End
 ) -> End:
@@ -126,23 +111,13 @@ def _deliver_predictor(
         selection.log.warn(f"{name} cannot predict new rows. {fault}{kept}")
         return end._replace(refit=False)
 
-    scores = _scores(selection, experiments, members, end)
-    if end.verdict and list(scores["experiments"]) != [str(best["id"])]:
-        with stoppable(lambda: False):
-            blend = measured_blend(run, {member.number: weight for member, weight in members})
-            end = end._replace(verdict=scoring.verdict(folder, blend))
-    if end.verdict and end.baseline and not run.settings.baseline_only:
-        weights = {member.number: weight for member, weight in members}
-        with stoppable(lambda: False):
-            blend = measured_blend(run, weights)
-            verdict = with_baseline(end.verdict, run, selection.budget, blend, list(weights))
-        end = end._replace(verdict=verdict)
+    weights = {member.number: weight for member, weight in members}
+    with stoppable(lambda: False):
+        end = _with_scores(selection, experiments, best, weights, end)
+    scores = dict(end.delivered or {}, leans_on=selection.leans_on(members))
     scores["columns"] = draft.fill_with_predictor(members, scores | {"verdict": end.verdict})
     scores["side_files"] = sorted({name for member, _ in members for name in member.side})
     _hand_over(run, _test_answers(run, members) if run.task.has_test_rows else None)
-    if end.constant:  # Else the holdout is a command's, and has no rows.
-        measured = measured_blend(run, {member.number: weight for member, weight in members})
-        end = end._replace(holdout_plots=holdout_plots(folder, measured))
     if fault:
         others = " and ".join(name_of(member.number) for member, _ in members)
         selection.log.warn(
@@ -178,21 +153,33 @@ def _own_scores(experiment: Experiment, end: End) -> dict[str, Any]:
     return {"experiments": {number: 1.0}, "validation": experiment["validation"], **found}
 
 
-def _scores(
+def _with_scores(
     selection: Selection,
     experiments: list[Experiment],
-    members: list[tuple[Member, float]],
+    best: Experiment,
+    weights: dict[int, float],
     end: End,
-) -> dict[str, Any]:
-    """The result's `delivered`, from the members' predictions as they were measured."""
-    run, weights = selection.run, {member.number: weight for member, weight in members}
+) -> End:
+    """Add all that is said of the members' predictions, as those were measured before any refit."""
+    run, folder = selection.run, selection.run.folder
+    parts = [(folder.measured(number), weight) for number, weight in weights.items()]
+    measured = _blend(run, folder.rows / SAMPLE, parts, "measured.csv")
     if len(weights) == 1:
         scores = _own_scores(next(each for each in experiments if each["id"] in weights), end)
     else:
-        with stoppable(lambda: False):
-            scores = measured_scores(run, weights)
-            scores |= _holdout_scores(run.folder, measured_blend(run, weights))
-    return scores | {"leans_on": selection.leans_on(members)}
+        scores = {
+            "experiments": {str(number): weight for number, weight in weights.items()},
+            "validation": scoring.score(folder, measured, "validation").value,
+            **_holdout_scores(folder, measured),
+        }
+    if run.settings.holdout_command:  # Its holdout has no rows.
+        return end._replace(delivered=scores)
+    is_the_best = list(weights) == [best["id"]]
+    verdict = end.verdict if is_the_best else scoring.verdict(folder, measured)
+    if verdict and end.baseline and not run.settings.baseline_only:
+        verdict = with_baseline(verdict, run, selection.budget, measured, list(weights))
+    plots = holdout_plots(folder, measured)
+    return end._replace(delivered=scores, verdict=verdict, holdout_plots=plots)
 
 
 def _test_answers(run: Run, members: list[tuple[Member, float]]) -> Path:
