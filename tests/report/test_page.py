@@ -21,7 +21,7 @@ def words(run, **options):
 def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_use_it(tmp_path):
     top = words(delivered(tmp_path)).partition("Predicted against true")[0]
     for fact in (
-        "Predicting price From houses/train.csv . The goal: “Price a home before its sale.”",
+        "Predicting “price” From houses/train.csv . The goal: “Price a home before its sale.”",
         "rows with the same street stay together: a random split flattered",
         time.strftime("%B %Y"),
         "better than a constant guess",

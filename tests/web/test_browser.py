@@ -244,7 +244,7 @@ def test_a_table_is_researched_and_steered_by_keyboard_alone(visit, lab, tmp_pat
         fill(page, "#reply", "Proceed")
         page.keyboard.press("Control+Enter")
         page.wait_for_selector("#holdout")
-        (folder,) = map(RunFolder, (tmp_path / "runs").glob("table-*"))
+        (folder,) = map(RunFolder, (tmp_path / "runs").glob("y-*"))
         experiments = read_result(folder)["experiments"]
         assert [each["approved"] for each in experiments] == [True, False]
         with page.expect_download() as download:

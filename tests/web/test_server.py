@@ -106,7 +106,7 @@ def test_downloads_are_the_deliverables_and_follow_no_link_out(site):
 
 def test_a_run_and_its_report_are_named_by_target_and_date(site):
     delivered(site.root)
-    assert re.search(r"Predicting price \d+ \w+ 20\d\d houses/train.csv", site.text("/"))
+    assert re.search(r"Predicting “price” \d+ \w+ 20\d\d houses/train.csv", site.text("/"))
     saved_as = site.get("/download/report/run").headers["content-disposition"]
     assert saved_as.endswith(time.strftime("price-%Y-%m-%d.html"))
 

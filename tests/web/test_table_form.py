@@ -40,7 +40,9 @@ class Upload:
 def launched(monkeypatch):
     """The arguments of each run that a form starts. None is really started."""
     calls = []
-    monkeypatch.setattr(actions, "_launch", lambda run, command, options: calls.append(options))
+    monkeypatch.setattr(
+        actions, "_launch", lambda run, command, options: calls.append([command, *options])
+    )
     return calls
 
 
@@ -102,6 +104,9 @@ def test_a_run_starts_only_once_its_warnings_were_shown(tmp_path, launched):
     assert "location" in upload.start(target="y", warnings=shown, **budgets)
     assert {"--hours=1.5", "--max-cost=2.5", "--max-tokens=20000"} <= set(launched[0])
     assert Path(launched[0][-1]).name == "homes.csv"
+    upload.start(target="y", warnings=shown, baseline="only", model="unused")
+    assert [each[0] for each in launched] == ["research", "baseline"]
+    assert "--model=unused" not in launched[1]
 
 
 def test_each_files_role_is_shown_and_can_be_changed(tmp_path):

@@ -16,6 +16,7 @@ from socratic.report.text import (
     plural,
     reworded,
 )
+from socratic.run.settings import NO_MODEL
 from socratic.run.transcript import Event
 
 Lines = Iterator[Styled]
@@ -144,12 +145,14 @@ class EventFormatter:
         if self._start:
             yield BLANK
         self._start, self._names, self._speaker = start, wording.names(start), None
+        only_baseline = start["settings"].get("scientist_model") == NO_MODEL
         if start.get("resumed"):
             yield Styled("Resumed", "bold", shape="rule")
         elif start["graph"] == "research":
-            yield Styled(f"Research on {start['subject']}", "bold")
+            what = "A baseline for" if only_baseline else "Research on"
+            yield Styled(f"{what} {start['subject']}", "bold")
         yield Styled(wording.conditions(start), "dim")
-        if not start["replay"]:
+        if not (start["replay"] or only_baseline):
             models = [f"{self._names[role]}: {m}" for role, m in start["models"].items() if m]
             yield Styled(" · ".join(models), "dim")
 

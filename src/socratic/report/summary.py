@@ -124,7 +124,7 @@ def _files(result: Result) -> list[Styled]:
 
 
 def _next_step(result: Result, settings: dict[str, Any]) -> Lines:
-    if (result["status"], result["reason"]) == ("finished", "baseline"):
+    if wording.has_only_baseline(result):
         yield Styled("To have agents try to beat it:", "bold")
         command = ["socratic", "resume", _run_argument(result), "--model", "MODEL"]
         yield Styled(shlex.join(command), indent=2, shape="whole")

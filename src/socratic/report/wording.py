@@ -101,14 +101,14 @@ def task_name(subject: str) -> str:
 def targets(start: Event) -> str:
     """What a run predicts, if it has a target."""
     names = start.get("targets") or [start.get("settings", {}).get("target") or ""]
-    return f"{names[0]} and {len(names) - 1} more" if len(names) > 3 else ", ".join(names)
+    return ", ".join(names[:3]) + (", …" if names[3:] else "")
 
 
 def title(result: Result, start: Event, subject: str) -> str:
     """What a run is called: by its target, or else by its task or its question."""
     if result["graph"] == "dialogue":
         return subject
-    return f"Predicting {targets(start)}" if targets(start) else task_name(subject)
+    return f"Predicting “{targets(start)}”" if targets(start) else task_name(subject)
 
 
 def source(start: Event, subject: str) -> str:
@@ -184,6 +184,11 @@ def _missing(result: Result) -> str:
     if any(each["excluded"] for each in result["experiments"]):
         return "an experiment to deliver"
     return "a scored experiment" if result["graph"] == "research" else "a passed answer"
+
+
+def has_only_baseline(result: Result) -> bool:
+    """Whether a run has made its baseline, and needs a model to go on."""
+    return (result["status"], result["reason"]) == ("finished", "baseline")
 
 
 def unfinished(result: Result) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from socratic.agents import demo
+from socratic.report import wording
 from socratic.report.status import Budget, Status
 from socratic.report.text import printable
 from socratic.run.errors import InputError
@@ -28,9 +29,9 @@ from socratic.web.run_view import question_id
 # A `message` or an `error` to show, a `location` to go to, a `page` to update from, or a `file`.
 Reply = dict[str, Any]
 
-_RUN_FIELDS = ("model", "base_url", "hours", "max_tokens", "max_cost")
+_MODELS = ("model", "base_url")
+_LIMITS = ("hours", "max_tokens", "max_cost")
 _RESEARCH_FIELDS = (*TASK_FIELDS, "goal", "experiments", "workers", "advisor", "on_deadlock")
-_BUDGETS = ("experiments", "turns", "hours", "max_tokens", "max_cost")
 _PATIENCE = 20  # Seconds. Delivering again can take as long as an experiment.
 _LONGEST_TEXT = 100_000  # Bytes. Linux takes no argument over 128 KiB.
 _UNDER_WAY: Reply = {"message": "This is still under way. The page will show the result."}
@@ -68,7 +69,7 @@ def start_demo(form: Form) -> Reply:
 
 def start_question(form: Form) -> Reply:
     question = form.fields.get("question", "")
-    options = [*form.flags(*_RUN_FIELDS, "turns"), *form.file_flags(), "--", question]
+    options = [*form.flags(*_MODELS, *_LIMITS, "turns"), *form.file_flags(), "--", question]
     return _start(form.root / new_run_name("dialogue", question), "ask", options)
 
 
@@ -96,11 +97,12 @@ def start_research(form: Form) -> Reply:
     if checked.warnings_id not in ("", form.fields.get("warnings")):
         again = "Nothing has started, since there are new warnings above. Read them, then start."
         return {"page": checked.page(), "error": again}
-    options = flags_in(checked.chosen, (*_RUN_FIELDS, *_RESEARCH_FIELDS))
+    command, models = ("baseline", ()) if "baseline" in form.fields else ("research", _MODELS)
+    options = flags_in(checked.chosen, (*models, *_LIMITS, *_RESEARCH_FIELDS))
     if "no_header" in form.fields:
         options.append("--no-header")
-    out = form.root / new_run_name("research", str(checked.source))
-    return _start(out, "research", [*options, "--", str(checked.source)])
+    out = form.root / new_run_name("research", checked.chosen["target"])
+    return _start(out, command, [*options, "--", str(checked.source)])
 
 
 def answer(form: Form) -> Reply:
@@ -116,9 +118,11 @@ def answer(form: Form) -> Reply:
 
 
 def resume(form: Form) -> Reply:
-    run, options = form.run(), form.flags(*_BUDGETS, "model")
+    run, options = form.run(), form.flags(*_MODELS, *_LIMITS, "experiments", "turns")
     events = tail_of(run.transcript).events()
     result = summarize(run, events)
+    if wording.has_only_baseline(result):
+        form.required("model")
     budgets = Status(events).budgets(result)
     for reason, budget in budgets.items():
         if typed := form.fields.get(budget.setting):

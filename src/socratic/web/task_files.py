@@ -72,7 +72,7 @@ def task_files(upload: Path) -> TaskFiles:
 
 @lru_cache(maxsize=16)
 def _task_files(upload: Path) -> TaskFiles:
-    sent, root, name = sorted(upload.iterdir()), upload, "tables"
+    sent, root, name = sorted(upload.iterdir()), upload, "uploaded"
     if len(sent) == 1 and is_zipped_folder(sent[0]):
         root, name = upload.with_name("unzipped"), sent[0].stem.lstrip(".") or name
         if not root.exists():
