@@ -298,7 +298,7 @@ def test_the_ensemble_is_delivered_and_is_the_headline(lab, task):
     shown = "\n".join(line.text for line in summary(result, {}))
     assert f"Holdout: {given['holdout']:.4g}" in shown and "an ensemble of experiments" in shown
     page = lab.folder.report.read_text()
-    assert "an ensemble of experiments" in page and "Predicted against true y" in page
+    assert "an ensemble of experiments" in page and "Predicted against true “y”" in page
 
     shutil.copytree(lab.out, "copy", symlinks=True)
     assert main(["exclude", "copy", "2"]) == 0
