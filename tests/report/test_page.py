@@ -30,12 +30,20 @@ def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_us
         "interval 0.1300 to 0.1600 0.1400 Constant guess one answer for every row 0.4100 0.4000",
         "Holdout : rows kept out of training",
         "What to distrust Open doubt: Will next year's prices be like these?",
-        "shuffled. area 0.2 year 0.05 What questioning changed",
+        "in rmse. area 0.2 year 0.05 What questioning changed",
         "tax was dropped by the Scientist: It is computed from the price. Best validation score, "
         "before and after: 0.02000 → 0.1500.",
         "socratic predict run NEW.csv NEW.csv needs the columns area , year , street",
     ):
         assert fact in top
+
+
+def test_a_forecast_has_its_error_by_steps_ahead(tmp_path):
+    plot = {"target": "sales", "steps": [3, None, 5], "naive": [6, None, 7]}
+    run = Script(tmp_path).start().experiment(1, 4).end(holdouts={1: 4}, holdout_plots=[plot])
+    marks = re.findall(r"<title>(.*?), step (\d): (\d)", source(run))
+    assert [each[1:] for each in marks] == [("1", "3"), ("3", "5"), ("1", "6"), ("3", "7")]
+    assert [each[0] for each in marks[::2]] == ["Delivered", "Seasonal naive"]
 
 
 def test_claimed_is_explained_where_it_first_appears(tmp_path):
