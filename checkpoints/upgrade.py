@@ -10,6 +10,7 @@ from typing import Any
 from socratic.run.errors import InputError
 from socratic.run.folder import FORMAT, RunFolder
 from socratic.run.locks import is_live, lock
+from socratic.run.result import REFIT, read_result
 from socratic.run.transcript import read_events
 
 _BEFORE_FORMAT_3: dict[str, Any] = {"baseline": False}  # How a run behaved without these settings.
@@ -28,6 +29,17 @@ def open_run(path: str | Path) -> RunFolder:
                 f"{path} is from an earlier version, and cannot be upgraded where it is "
                 f"({error.strerror}). Copy it to a folder that you can write to."
             ) from None
+    return folder
+
+
+def open_to_go_on(path: str | Path) -> RunFolder:
+    """The same, for resuming, forking or steering it."""
+    folder = open_run(path)
+    if not folder.checkpoints.exists() and read_result(folder)["reason"] == REFIT:
+        raise InputError(
+            f"{path} is a refit, which has no research of its own. Change the run that it came "
+            "from, and refit that again."
+        )
     return folder
 
 

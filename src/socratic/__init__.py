@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from socratic.api.middleware import SocratesMiddleware
     from socratic.api.predict import predict
+    from socratic.api.refit import refit
     from socratic.api.score import score
     from socratic.graph.dialogue import build_dialogue_graph
     from socratic.graph.research import build_research_graph
@@ -20,6 +21,7 @@ __all__ = [
     "build_dialogue_graph",
     "build_research_graph",
     "predict",
+    "refit",
     "score",
 ]
 
@@ -32,6 +34,7 @@ _HOMES = {
     "build_dialogue_graph": "graph.dialogue",
     "build_research_graph": "graph.research",
     "predict": "api.predict",
+    "refit": "api.refit",
     "score": "api.score",
 }
 

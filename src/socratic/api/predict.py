@@ -162,7 +162,7 @@ class Predictor:
             write_csv(work / "rows.csv", self.needed, speller.rows())
         else:
             write_csv(work / "rows.csv", ["row"], [b"1"] * len(table))
-        newer = self._copy_newer(new.folder, work / "newer") if new.folder else {}
+        newer = self.copy_newer(new.folder, work / "newer")
         remarks = speller.remarks(form["columns"])
         for name, join in form.get("joins", {}).items():
             if (path := newer.get(name, self.best / "data" / name)).exists():
@@ -184,12 +184,12 @@ class Predictor:
             files.update(paths)
         return set(filter(None, files))
 
-    def _copy_newer(self, folder: Path, home: Path) -> dict[str, Path]:
+    def copy_newer(self, folder: Path | None, home: Path) -> dict[str, Path]:
         """The folder's versions of the side files that the model reads, by their names."""
         copies = {}
         for name in self.form["side"]:
-            if newer := side_tables.find_newer(folder, name):
-                old, ids = self.best / "data" / name, {self.form["id"]: self._codes_ids}
+            if folder and (newer := side_tables.find_newer(folder, name)):
+                old, ids = self.best / "data" / name, {self.form["id"]: self.codes_ids}
                 side_tables.copy_newer(newer, old, home / name, self.run.settings.encoding, ids)
                 copies[name] = home / name
                 self.say(f"Using {newer} in place of the run's {name}.")
@@ -202,11 +202,11 @@ class Predictor:
         keys = Table(table.file, names, list(Speller(table, schema, theirs).rows()))
         if form["id"] in names:
             ids = keys.column(form["id"])
-            keys.replace(form["id"], [self._codes_ids.get(id_key(cell), cell) for cell in ids])
+            keys.replace(form["id"], [self.codes_ids.get(id_key(cell), cell) for cell in ids])
         return keys
 
     @cached_property
-    def _codes_ids(self) -> dict[str, str]:
+    def codes_ids(self) -> dict[str, str]:
         """Where the side files have other ids than the user's: those, by the user's `id_key`."""
         path = self.best / "delivered/ids.json"
         return json.loads(path.read_bytes()) if self.form["maps_ids"] else {}

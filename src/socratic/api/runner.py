@@ -27,7 +27,7 @@ from socratic.api import answers
 from socratic.api.finish import finish, show_inbox
 from socratic.checkpoints import fork as forks
 from socratic.checkpoints.saver import open_saver
-from socratic.checkpoints.upgrade import open_run
+from socratic.checkpoints.upgrade import open_to_go_on
 from socratic.experiments.delivery.deliver import is_delivered
 from socratic.experiments.search.workers import stop_workers
 from socratic.graph.dialogue import dialogue_graph
@@ -97,7 +97,7 @@ def resume(
     audience: Audience = NOBODY,
 ) -> Result:
     """Go on with a run, with changed settings. `answer` is a reply or a follow-up question."""
-    folder = open_run(run)
+    folder = open_to_go_on(run)
     if folder.transcript.exists() and not folder.checkpoints.exists():
         raise InputError(f"{run} was run on another checkpointer. Resume it there, from Python.")
     if audience.catch_up:
@@ -110,7 +110,7 @@ def fork(
     run: str | Path, after: int, changes: dict[str, Any], audience: Audience = NOBODY
 ) -> Result:
     """Start a new run, in `changes["out"]`, from a research run as it was after an experiment."""
-    source = open_run(run)
+    source = open_to_go_on(run)
     manifest = source.read_manifest()
     if is_live(source):
         raise InputError(f"{run} is still running. Fork it once it has stopped.")

@@ -49,7 +49,7 @@ def score(run: str | Path, table: str | Path | pd.DataFrame, **settings: Any) ->
 def score_with(predictor: Predictor, source: str | Path | pd.DataFrame) -> NewScore:
     run, new = predictor.run, predictor.read(source)
     task, table = run.task, new.table
-    truths = np.array([_truth(predictor, table, target) for target in task.targets])
+    truths = np.array([truth_of(predictor, table, target) for target in task.targets])
     labelled = np.flatnonzero(~np.isnan(truths).any(axis=0))
     if len(labelled) < _FEWEST_ROWS:
         raise InputError(
@@ -96,10 +96,10 @@ def _is_worse(new: tuple[float, ...], old: tuple[float, ...], maximize: bool) ->
     return higher - lower > math.hypot(top - lower, higher - bottom)
 
 
-def _truth(predictor: Predictor, table: Table, target: Target) -> Array:
+def truth_of(predictor: Predictor, table: Table, target: Target) -> Array:
     """Each row's number, or its class's index. NaN where it has no label."""
     if target.name not in table.names:
-        raise InputError(f"{table.file} lacks the target {target.name!r}, so it cannot be scored.")
+        raise InputError(f"{table.file} lacks the target {target.name!r}.")
     labels = Table(table.file, [target.name], list(table.select([target.name])), table.separator)
     if not target.classes:
         return _amounts(predictor, labels)
@@ -109,7 +109,7 @@ def _truth(predictor: Predictor, table: Table, target: Target) -> Array:
     if unknown:
         raise InputError(
             f"{table.file} has {some(sorted(unknown))} in {target.name!r}, and the model knows "
-            f"only {some(target.classes, 20)}. Leave out those rows, or train it again with them."
+            f"only {some(target.classes, 20)}. Leave out those rows, or start a new run with them."
         )
     return np.where(codes < 0, np.nan, codes)
 

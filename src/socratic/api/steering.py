@@ -2,7 +2,7 @@
 
 import time
 
-from socratic.checkpoints.upgrade import open_run
+from socratic.checkpoints.upgrade import open_to_go_on
 from socratic.run import transcript
 from socratic.run.deadline import CHECK_INTERVAL
 from socratic.run.errors import InputError, RunError
@@ -22,13 +22,13 @@ def tell(folder: RunFolder, text: str) -> Result:
     """Leave a standing note for the agents."""
     if not text.strip():
         raise InputError("The note is empty.")
-    _send(open_run(folder.root), {"kind": "told", "text": _checked(text)})
+    _send(open_to_go_on(folder.root), {"kind": "told", "text": _checked(text)})
     return _show_sent(folder)
 
 
 def exclude(folder: RunFolder, number: int, why: str = "") -> Result:
     """Rule an experiment out. A run that has ended delivers again."""
-    result = read_result(folder := open_run(folder.root))
+    result = read_result(folder := open_to_go_on(folder.root))
     if result["graph"] != "research":
         raise InputError("A dialogue has no experiments to exclude.")
     if number not in [each["id"] for each in result["experiments"]]:
@@ -49,7 +49,7 @@ def drop(folder: RunFolder, columns: str, why: str = "") -> Result:
     """Take columns, named with commas between, from every table, and exclude what reads them."""
     from socratic.tasks.sealing.revise import columns_to_drop
 
-    folder = open_run(folder.root)
+    folder = open_to_go_on(folder.root)
     if not (folder.briefing / "task.md").exists():
         raise InputError("Only a research run that has begun has columns to drop.")
     entry = {
@@ -138,7 +138,7 @@ def _finish(folder: RunFolder) -> None:
     from socratic.api.finish import finish
 
     if folder.transcript.exists():  # Otherwise the run has not begun.
-        finish(open_run(folder.root))
+        finish(open_to_go_on(folder.root))
 
 
 def _show_inbox(folder: RunFolder) -> None:

@@ -54,6 +54,12 @@ def _predict(options: Namespace) -> int:
     return predict(options)
 
 
+def _refit(options: Namespace) -> int:
+    from socratic.cli.predict import refit
+
+    return refit(options)
+
+
 def _score(options: Namespace) -> int:
     from socratic.cli.predict import score
 
@@ -203,6 +209,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "stop": steering.stop,
     "predict": _predict,
     "score": _score,
+    "refit": _refit,
     "show": _show,
     "report": _report,
     "mcp": _mcp,

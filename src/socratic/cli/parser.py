@@ -90,12 +90,15 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = add("predict", "Predict new rows with a run's model.", views=False)
     score = add("score", "Score a run's model on newly labelled rows.", views=False)
-    for command in (predict, score):
+    refit = add("refit", "Train a run's model again, with newly labelled rows.", views=False)
+    for command in (predict, score, refit):
         _add_new_rows(command)
     predict.add_argument(
         "--out", metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .json, in place of stdout."
     )
     score.add_argument("--json", action="store_true", help="Print the score as JSON.")
+    refit.add_argument("--out", metavar="RUN2", required=True, help="The new run's folder.")
+    refit.add_argument("--json", action="store_true", help="Print the result as JSON.")
 
     add("show", "Print a run's conversation and result.").add_argument("run", metavar="RUN")
     add("report", "Write RUN/report.html.", views=False).add_argument("run", metavar="RUN")

@@ -1,9 +1,10 @@
-"""`socratic predict` and `socratic score`: the answer alone on stdout, and the rest on stderr."""
+"""`socratic predict`, `score` and `refit`: the answer alone on stdout, and the rest on stderr."""
 
 import csv
 import io
 import json
 import os
+import shlex
 import sys
 from argparse import Namespace
 from itertools import chain
@@ -49,6 +50,17 @@ def score(options: Namespace) -> int:
         verdict = "worse, beyond noise," if found["worse"] else "not worse, beyond noise,"
         holdout = _with_interval(found["holdout"], found["holdout_interval"])
         print(f"That is {verdict} than its holdout score of {holdout}.")
+    return 0
+
+
+def refit(options: Namespace) -> int:
+    from socratic.api.refit import refit_with
+    from socratic.report.findings import unscored
+
+    with open_predictor(options.run, _say, _changes(options)) as predictor:
+        result = refit_with(predictor, options.table, options.out)
+    command = shlex.join(["socratic", "predict", result["run"], "NEW.csv"])
+    print(json.dumps(result) if options.json else printable(f"{unscored(result)}\n{command}"))
     return 0
 
 

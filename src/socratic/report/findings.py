@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from socratic.report import wording
 from socratic.report.stream import Styled
 from socratic.report.text import interval, number, one_line, rough
-from socratic.run.result import Result, best_experiment
+from socratic.run.result import REFIT, Result, best_experiment
 
 _NO_PATCH = "Nothing beat the baseline, so there is no patch."
 _THE_BASELINE = "the baseline"
@@ -30,6 +30,8 @@ def findings(result: Result) -> list[Styled]:
     if result["scoring"] == "repository" and result["baseline"]:
         headline, *rest = against_baseline(result)
         lines = [Styled(headline, "bold"), *map(Styled, rest)]
+    elif result["reason"] == REFIT:
+        lines = [Styled(unscored(result), "bold")]
     elif result["best"] or result["delivered"]:
         lines = list(_best_scores(result))
     doubts = [Styled(f"Open doubt: {text}", "yellow") for text in result["doubts"]]
@@ -40,6 +42,8 @@ def score_rows(result: Result) -> list[ScoreRow]:
     """What is delivered, or else the best so far, and below it what it should beat."""
     best, baseline, rows = best_experiment(result), result["baseline"], []
     is_codebase = result["scoring"] == "repository"
+    if result["reason"] == REFIT:
+        return []
     if result["patch"] and result["gain"]:
         parts = {key: found for key in ("holdout", "validation") if (found := result["gain"][key])}
         after, before = ({key: parts[key][when] for key in parts} for when in ("after", "before"))
@@ -57,6 +61,14 @@ def score_rows(result: Result) -> list[ScoreRow]:
     if result["constant"]:
         rows.append(ScoreRow("Constant guess", "one answer for every row", result["constant"]))
     return rows
+
+
+def unscored(result: Result) -> str:
+    """For a run that `socratic refit` made."""
+    return (
+        f"The predictor comes from {_members(result)}, refitted on {result['delivered']['rows']:,} "
+        "labelled rows. None was held out, so it has no score until `socratic score` measures one."
+    )
 
 
 def leans_on(result: Result) -> dict[str, float]:

@@ -51,6 +51,7 @@ _REASONS = {
     "cost": "the budget of money is spent",
     "turns": "the budget of turns is spent",
     "baseline": "the baseline is made, and no language model was called",
+    "refit": "an earlier run's code was trained on more rows",
     "finish": "the Scientist chose to stop",
     "answer": "the analysts reached an answer",
     "stalled": "three sessions in a row scored no experiment",

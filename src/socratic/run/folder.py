@@ -82,6 +82,7 @@ class RunFolder:
     sealed = _At("sealed")
     rows = _At("rows", under="sealed")  # The sealed rows and the user's test rows, unlabelled.
     id_map = _At("ids.json", under="sealed")  # The user's ids, where side files got others.
+    users_ids = _At("users_ids.json", under="sealed")  # Of the labelled rows, if they got others.
     full_data = _At("full", under="sealed")  # All labelled rows, and only the user's test rows.
     schema = _At("schema.json", under="sealed")  # What each column was like in training.
     refits = _At("refits", under="sealed")  # What each delivered program needs and predicts.

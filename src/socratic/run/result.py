@@ -12,6 +12,7 @@ from socratic.run.transcript import Event, is_cut_short, read_events
 Result = dict[str, Any]
 
 STOPPED = "stopped"  # The `reason` after `socratic stop`.
+REFIT = "refit"  # The `reason` of a run that `socratic refit` made.
 BASELINE = 0  # Its number, where it stands among experiments.
 EARLIER_SPLIT = "It was scored before the rows were split again."
 EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 3, "interrupted": 130}

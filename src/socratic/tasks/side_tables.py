@@ -99,6 +99,16 @@ def copy_newer(
         write_csv(copy, spelt.names, spelt.packed)
 
 
+def add_older_rows(copy: Path, old: Path, join: Join) -> None:
+    """Give a newer table the old one's rows that it does not replace, for the old labelled rows."""
+    if (known := _plain_csv(old)) and (newer := _plain_csv(copy)):
+        keys = list(join["on"].values())
+        taken = set(newer.id_keys(keys))
+        rows = zip(known.packed, known.id_keys(keys), strict=True)
+        kept = [row for row, key in rows if key not in taken]
+        write_csv(copy, known.names, [*kept, *newer.packed])
+
+
 def _plain_csv(path: Path) -> Table | None:
     """The table in a UTF-8 file that has commas between its cells, and the header first."""
     if path.suffix == ".csv" and path.is_file() and is_utf8(path):

@@ -30,8 +30,13 @@ from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
 from socratic.tasks.scoring.submission import Guesses, columns_of, read_clean, write_columns
 from socratic.tasks.sealing import user_format
-from socratic.tasks.sealing.stand_in import MOST_ROWS, first_free_id, latest_moved_later
-from socratic.tasks.task import TEST
+from socratic.tasks.sealing.stand_in import (
+    MOST_ROWS,
+    first_free_id,
+    latest_moved_later,
+    stand_in_for_test,
+)
+from socratic.tasks.task import TEST, TRAIN
 
 _ENOUGH_TEST_ROWS = 30  # To compare a refit with the scored model on.
 
@@ -116,6 +121,26 @@ def refit(scored: Batch, recipe: Recipe) -> Member:
         columns = {test.names[0]: ids_of(test)} | columns_of(answers, run.task)
         write_columns(_home(folder, number) / SUBMISSION, columns)
     write_whole(_home(folder, number) / "member.json", json.dumps(asdict(member)))
+    return member
+
+
+def on_more_rows(
+    run: Run, recipe: Recipe, *, unread: list[str], reads_ids: bool, uses_other_rows: bool
+) -> Member:
+    """Train on the labelled rows of a run that `socratic refit` makes. What it reads may change."""
+    folder, imports = run.folder, set[str]()
+    table, names = read_clean(folder.full_data / TRAIN), read_clean(folder.rows / TEST, 0).names
+    rows = Table(TEST, names, list(table.select(names)))
+    rows = stand_in_for_test(rows, time_column(run, rows))
+    if not reads_ids:
+        rows = with_ids_from(first_free_id(folder), rows)
+    source = Program(run, recipe, {}, lambda: 2 * run.settings.experiment_timeout, imports=imports)
+    program = source.refit(recipe, rows)
+    # The scored model's error only sets the scale at which an answer counts as changed.
+    scale = Agreement(folder, folder.measured(recipe["id"]), ["validation"])
+    batch = Batch(replace(program, imports=None), rows, program.predict(rows), scale)
+    member = _measured(batch, unread, imports, reads_ids=reads_ids, uses_other_rows=uses_other_rows)
+    write_whole(_home(folder, member.number) / "member.json", json.dumps(asdict(member)))
     return member
 
 

@@ -20,7 +20,12 @@ from socratic.tasks.sealing.class_folders import withhold_all_but_examples
 from socratic.tasks.sealing.file_columns import files_of_rows, follow_files
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.rekey import rekey
-from socratic.tasks.sealing.write_tables import write_delivery, write_tables, write_unshown
+from socratic.tasks.sealing.write_tables import (
+    write_delivery,
+    write_tables,
+    write_unshown,
+    write_users_ids,
+)
 from socratic.tasks.side_files import SideFiles, list_side_files, place, require_disk_space
 from socratic.tasks.spelling import spell_test_rows
 from socratic.tasks.task import Task, clear_data
@@ -56,6 +61,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     clear_data(folder)
     write_tables(task, folder, settings.scoring)
     write_unshown(task, folder)
+    write_users_ids(task, folder)
     if new_ids:
         write_whole(folder.id_map, json.dumps(new_ids))
     schema.save(folder.schema)

@@ -1,11 +1,12 @@
 """Write a labelled task's tables: the Scientist's, the sealed labels and the refit's."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from socratic.run.folder import RunFolder
+from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.reading.numbers import is_number
 from socratic.tasks.reading.table import Table, id_key, pack, some, write_csv
 from socratic.tasks.scoring.metrics import Array
@@ -61,6 +62,13 @@ def write_unshown(task: Labelled, folder: RunFolder) -> None:
     if names := [name for name in dict.fromkeys(needed) if name and name not in task.shown]:
         labelled = task.train.take(task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED))
         write_csv(folder.sealed / UNSHOWN, names, labelled.select(names))
+
+
+def write_users_ids(task: Labelled, folder: RunFolder) -> None:
+    """Where agents get other ids: a refit must know which old row a new one replaces."""
+    if task.roles.id and task.ids.origin == "replaced":
+        labelled = task.train.take(task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED))
+        write_whole(folder.users_ids, json.dumps(labelled.column(task.roles.id)))
 
 
 def write_delivery(task: Labelled, test: Table, folder: RunFolder) -> None:
