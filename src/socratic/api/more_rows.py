@@ -16,7 +16,7 @@ from socratic.tasks.reading.table import Table, id_key, pack, read_clean, some, 
 from socratic.tasks.schema import Column, Schema, learn_schema
 from socratic.tasks.sealing.labels import read_weights
 from socratic.tasks.sealing.roles import is_unique
-from socratic.tasks.sealing.stand_in import first_free_id
+from socratic.tasks.sealing.stand_in import first_free_id, store_first_free_id
 from socratic.tasks.spelling import Speller
 from socratic.tasks.task import TEST, TRAIN
 
@@ -36,6 +36,7 @@ class MoreRows:
         """Put the rows, their ids, their schema and any newer side files in a copy of the run."""
         remove(folder.full_data / TRAIN)
         write_csv(folder.full_data / TRAIN, self.table.names, self.table.packed)
+        store_first_free_id(folder, [str(first_free_id(folder)), *self.table.column(self._id)])
         if self._users_ids is not None:
             write_whole(folder.users_ids, json.dumps(self._users_ids))
         self._schema().save(folder.schema)

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOT_COPIED = shutil.ignore_patterns(  # Of the sealed folder.
-    "experiments", "baseline*", "original", "refits", "trial*", "measuring", "first_free_id.txt"
+    "experiments", "baseline*", "original", "refits", "trial*", "measuring"
 )
 
 
