@@ -156,3 +156,17 @@ def test_a_kill_during_an_exclusion_leaves_nothing_of_the_excluded_model(lab, ta
     assert not lab.folder.submission.exists() and not lab.folder.best.exists()
     assert read_result(lab.folder)["status"] == "interrupted"
     assert lab.resume()["delivered"]["experiments"] == {"2": 1} and lab.folder.submission.exists()
+
+
+def test_a_model_that_is_excluded_during_its_refit_is_never_put_in_place(lab, task):
+    def exclude_and_die(event):
+        if event["kind"] == "delivering":
+            steering.exclude(lab.folder, 1)
+        elif event["kind"] == "end":
+            raise KeyboardInterrupt
+
+    lab.serve(BOTH)
+    settings = lab.settings(experiments=2, ensemble=False)
+    runner.start("research", str(task), settings, runner.Audience(exclude_and_die))
+    assert not lab.folder.submission.exists() and not lab.folder.best.exists()
+    assert lab.resume()["delivered"]["experiments"] == {"2": 1}

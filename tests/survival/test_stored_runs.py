@@ -41,6 +41,11 @@ RESEARCH = {
 }
 
 
+def served(lab):
+    """These scripts end with an experiment. Format 2's tests have the closing review."""
+    return {"base_url": lab.server.url, "closing_review": False}
+
+
 def unpack(path, name=""):
     with tarfile.open(path) as archive:
         wanted = [each for each in archive if each.name.startswith(name)]
@@ -89,7 +94,7 @@ def test_a_format_1_research_run_opens_resumes_and_forks(lab, capsys):
     unpack(STORED)
     assert main(["show", "research"]) == 0 and "May I go on?" in capsys.readouterr().out
     lab.serve([run(3)])
-    result = runner.resume("research", {"base_url": lab.server.url}, "Yes.")
+    result = runner.resume("research", served(lab), "Yes.")
     assert (result["status"], result["best"], result["refit"]) == ("finished", 2, True)
     assert [(e["approved"], e["rounds"]) for e in result["experiments"]] == [(True, 2), (True, 1)]
     assert result["experiments"][0]["validation"] == pytest.approx(7.011848585)
@@ -99,14 +104,14 @@ def test_a_format_1_research_run_opens_resumes_and_forks(lab, capsys):
 
     plan = dict.fromkeys(("hypothesis", "methodology", "expected_outcome"), "Again.")
     lab.serve([call("propose_experiment", **plan), run(3)])
-    assert runner.fork("research", 1, {"out": "fork", "base_url": lab.server.url})["best"] == 2
+    assert runner.fork("research", 1, served(lab) | {"out": "fork"})["best"] == 2
     assert "STORED answer." in lab.prompts("socrates")[0] and lab.server.malformed == []
 
 
 def test_a_format_1_dialogue_resumes(lab):
     unpack(STORED)
     lab.serve(socrates=[call("final_answer", answer="4")])
-    result = runner.resume("dialogue", {"base_url": lab.server.url}, "Ten.")
+    result = runner.resume("dialogue", served(lab), "Ten.")
     assert result["answer"] == "4"
     assert [each["name"] for each in result["tool_calls"]] == ["python", "ask_human"]
 
@@ -116,7 +121,7 @@ def test_a_stopped_research_run_goes_on_where_it_was(lab, opened, name):
     status, answer, script, reviews = RESEARCH[name]
     assert opened(name)["status"] == status
     lab.serve(script)
-    changes = {"base_url": lab.server.url, "experiments": 3, "max_tokens": 2_000_000}
+    changes = served(lab) | {"experiments": 3, "max_tokens": 2_000_000}
     result = runner.resume(name, changes, answer)
     check_three_experiments(lab, name, result)
     check_recall(lab, *["STORED rejected plan."] * (name == "finished-with-rejection"))
@@ -133,7 +138,7 @@ def test_a_run_that_waits_for_a_human_advisor_takes_the_verdict(lab, opened):
     name = "waiting-for-advisor"
     assert "STORED second plan." in opened(name)["question"]
     lab.serve([SECOND, *THIRD])
-    assert "New plan." in runner.resume(name, {"base_url": lab.server.url}, APPROVED)["question"]
+    assert "New plan." in runner.resume(name, served(lab), APPROVED)["question"]
     check_three_experiments(lab, name, runner.resume(name, answer=APPROVED))
     assert len(lab.server.requests) == 3
 
@@ -145,7 +150,7 @@ def test_a_stored_run_is_steered(lab, opened, name):
     assert main(["stop", name]) == 0
     assert Path(name, "submission.csv").exists() == (name == "finished")
     lab.serve([*[propose(), SECOND] * (name != "finished"), *THIRD])
-    result = runner.resume(name, {"base_url": lab.server.url, "experiments": 3})
+    result = runner.resume(name, served(lab) | {"experiments": 3})
     assert (result["best"], len(result["experiments"])) == (2, 3)
     assert result["experiments"][0]["excluded"] and lab.server.malformed == []
     for role in ("scientist", "socrates"):
@@ -157,7 +162,7 @@ def test_a_run_with_a_score_command_goes_on(lab, opened):
     name = "finished-by-command"
     assert opened(name)["best"] == 2
     lab.serve([propose(), call("run_experiment", command="echo 3 >> starts; echo 150 > guess.txt")])
-    result = runner.resume(name, {"base_url": lab.server.url, "experiments": 3})
+    result = runner.resume(name, served(lab) | {"experiments": 3})
     assert [each["validation"] for each in result["experiments"]] == [100, 200, 150]
     assert Path(name, "best", "guess.txt").read_text() == "200\n"
     memory = lab.prompts("socrates")[0]
@@ -180,7 +185,7 @@ def test_a_stopped_research_run_forks(lab, name):
     by_command = name == "finished-by-command"
     better = call("run_experiment", command="echo 300 > guess.txt") if by_command else run(3)
     lab.serve([propose("New plan."), better])
-    changes = {"out": "fork", "base_url": lab.server.url, "advisor": "socrates", "experiments": 2}
+    changes = served(lab) | {"out": "fork", "advisor": "socrates", "experiments": 2}
     result = runner.fork(name, 1, changes)
     assert (result["status"], result["best"]) == ("finished", 2)
     assert result["experiments"][0]["validation"] == (100 if by_command else FIRST_SCORE)
@@ -195,7 +200,7 @@ def test_a_stopped_dialogue_takes_an_answer_or_a_follow_up(lab, opened, status):
     assert opened(name)["status"] == status
     script = [bash("echo new"), call("final_answer", answer="43")]
     lab.serve(script, script)
-    result = runner.resume(name, {"base_url": lab.server.url}, "Add one.")
+    result = runner.resume(name, served(lab), "Add one.")
     assert (result["status"], result["answer"]) == ("finished", "43")
     asked = ["ask_human"] * (status == "waiting")
     assert [each["name"] for each in result["tool_calls"]] == ["python", *asked, "bash"]
@@ -218,7 +223,7 @@ def test_a_thread_in_a_users_own_saver_goes_on(lab, opened, name, command, scrip
     assert opened(name)["experiments"][0]["validation"] == FIRST_SCORE
     lab.serve(script)
     # A thread stores its folder's absolute path, and the folder has moved.
-    settings = {"out": str(lab.root / name), "base_url": lab.server.url, "experiments": 3}
+    settings = served(lab) | {"out": str(lab.root / name), "experiments": 3}
     with SqliteSaver.from_conn_string(f"{name}.sqlite") as saver:
         state = build_research_graph(saver).invoke(
             Command(update={"settings": settings}, **command),

@@ -65,6 +65,8 @@ def test_a_stopped_run_goes_on_where_it_was(lab, name, answer, script):
         ("STORED first plan.", True),
         ("STORED second plan.", True),
     ]
+    # One that was killed in its delivery had got past the place of the closing review.
+    assert result["closing_review"] == (None if name == "killed-in-delivery" else "approved")
     assert all(each["holdout"] for each in result["experiments"]) and lab.server.malformed == []
     assert len(Path(name, "submission.csv").read_text().splitlines()) == 11
     assert predicted(name) == pytest.approx(list(3 * pd.read_csv("new.csv").x), rel=0.05)

@@ -17,7 +17,14 @@ from socratic.nodes.wrap_up import wrap_up
 from socratic.report.page import write_report
 from socratic.run import transcript
 from socratic.run.folder import RunFolder
-from socratic.run.result import STOPPED, last_ending, latest_experiments, read_result, summarize
+from socratic.run.result import (
+    STOPPED,
+    drops,
+    last_ending,
+    latest_experiments,
+    read_result,
+    summarize,
+)
 from socratic.run.settings import Settings
 from socratic.run.state import Experiment
 from socratic.run.transcript import read_events
@@ -53,7 +60,7 @@ def _reopened(
                 {key: event[key] for key in Experiment.__annotations__ if key in event}
                 for event in latest_experiments(events)
             ],
-            "dropped": [name for e in events if e["kind"] == "dropped" for name in e["columns"]],
+            "dropped": list(drops(events)),
             "split_by": next(
                 ([e["columns"], e["why"]] for e in events if e["kind"] == "resplit"), None
             ),

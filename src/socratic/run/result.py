@@ -108,10 +108,17 @@ def _dropped(events: list[Event], best: Any, scoring: str | None) -> list[dict[s
     after = best[deciding_score(scoring)] if best else None
     return [
         {"column": column, **{key: event[key] for key in ("by", "why", "before")}, "after": after}
-        for event in events
-        if event["kind"] == "dropped"
-        for column in event["columns"]
+        for column, event in drops(events).items()
     ]
+
+
+def drops(events: list[Event]) -> dict[str, Event]:
+    """The event that first dropped each column. A resume can repeat one that came at the end."""
+    first: dict[str, Event] = {}
+    for event in events:
+        for column in event["columns"] if event["kind"] == "dropped" else ():
+            first.setdefault(column, event)
+    return first
 
 
 def reads_dropped(columns: list[str], why: str) -> str:
