@@ -167,6 +167,7 @@ def by_runner(task, settings):
 
 def by_command_on_a_full_disk(arguments, room, pipe):
     """Writes beyond `room` bytes fail as they do on a full disk. All output goes to the pipe."""
+    os.environ["SOCRATIC_CLOSING_REVIEW"] = "true"
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     for stream in (1, 2):
         os.dup2(pipe.fileno(), stream)
@@ -246,7 +247,7 @@ def check(lab):
     )
     assert len(lab.events("call")) == len(lab.events("output"))
     assert result["usage"]["socrates"]["calls"] == verdicts
-    memory = lab.prompts("socrates")[-1]
+    memory = lab.prompts("socrates")[-1].partition("this is the closing review")[0]
     assert [memory.count(plan["hypothesis"]) for plan in lab.events("plan")] == [
         1
     ] * 2 * EXPERIMENTS

@@ -90,7 +90,6 @@ def test_a_killed_experiment_runs_again_under_its_approval_and_its_time_counts(l
 def test_a_full_disk_is_a_clear_error_and_the_run_resumes(lab, room):
     crashing.serve(lab)
     flags = lab.flags(target="y", metric="rmse", **crashing.BUDGET)
-    flags.append("--closing-review")
     ours, theirs = multiprocessing.Pipe(duplex=False)
     with theirs:
         arguments = ["research", str(lab.table), *flags]
