@@ -25,7 +25,7 @@ _TRIES = 4
 _FEWEST_OTHER_CELLS = 5  # With fewer cells unlike its filler, a column has not been tested.
 _ROWS_TO_BLAME = 20
 _MOST_SIDE_TRIALS = 10
-_MOST_ROWS_WITH_FILES = 50
+_MOST_ROWS_FOR_SIDE, _MOST_ROWS_WITH_FILES = 5000, 50
 
 
 def survives_drop(run: Run, experiment: Experiment) -> bool:
@@ -91,9 +91,11 @@ def side_files_read(batch: Batch) -> list[str]:
     if not (entries := side_files(folder)):
         return []
     rows, expected, own_files = batch.rows, batch.guesses, {}
+    has_files = bool(file_columns(folder, rows))
+    most = _MOST_ROWS_WITH_FILES if has_files else _MOST_ROWS_FOR_SIDE
     try:
-        if file_columns(folder, rows):
-            rows = rows.take(range(min(len(rows), _MOST_ROWS_WITH_FILES)))
+        if len(rows) > most or has_files:
+            rows = rows.take(range(min(len(rows), most)))
             expected, own_files = batch.program.predict(rows), files_of(folder, rows)
     except ProgramFailed:
         return list(entries)
