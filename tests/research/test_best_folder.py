@@ -13,6 +13,7 @@ from programs import program, write_rows
 import socratic
 from socratic.experiments.delivery import swap
 from socratic.experiments.delivery.deliver import withdraw
+from socratic.experiments.delivery.upgrade import upgrade_tables_and_models
 from socratic.run.folder import RunFolder
 
 HOSTILE = "<img src=x onerror=a()>\x1b[2J[b](c)"
@@ -139,3 +140,11 @@ def test_the_users_files_outlast_a_withdrawal_and_the_next_delivery(folder):
     swap.swap_in(folder)
     assert files().items() >= (mine | {"notes.md": "Mine."}).items()
     assert "7,514.0" in predict_sh(folder.best).stdout and not folder.best_replaced.exists()
+
+
+def test_a_run_that_stored_no_table_of_all_labelled_rows_gets_one(folder):
+    expected = pd.read_csv(folder.full_data / "train.csv").sort_values("id", ignore_index=True)
+    shutil.rmtree(folder.full_data)
+    upgrade_tables_and_models(folder)
+    rebuilt = pd.read_csv(folder.full_data / "train.csv").sort_values("id", ignore_index=True)
+    pd.testing.assert_frame_equal(rebuilt, expected)

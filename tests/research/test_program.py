@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import subprocess
 from datetime import date, timedelta
 
 import pandas as pd
@@ -255,6 +256,18 @@ def test_both_agents_and_the_user_learn_what_the_model_leans_on(lab):
     assert predicted(lab, code=["A1"], x=[0]) == pytest.approx([100], abs=20)
     card = (lab.folder.best / "README.md").read_text()
     assert f"| code | {leans_on['code']:g} |" in card and "colour" not in card
+
+
+def test_code_that_only_names_a_dropped_column_is_still_refitted_and_predicts(lab):
+    naming = program(
+        "m[r['code']]", f"[r.pop('x') for r in train]{MEANS}", "[r['x'] for r in rows]"
+    )
+    script = [*naming, call("drop_columns", columns="x", why="It comes late."), FINISH, FINISH]
+    result = lab.serve(script).research(write_rows(lab.root / "shops.csv", shops), experiments=2)
+    assert "x" not in pd.read_csv(lab.folder.full_data / "train.csv")
+    assert (result["best"], result["refit"], result["delivered"]["columns"]) == (1, True, ["code"])
+    subprocess.run(result["rerun"], shell=True, check=True)
+    assert predicted(lab, code=["07"]) == pytest.approx([1050], abs=30)
 
 
 def test_a_wide_tables_leading_columns_are_found_by_shuffling_groups(lab, monkeypatch, commands):

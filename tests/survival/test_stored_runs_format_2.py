@@ -37,6 +37,7 @@ def predicted(name):
 @pytest.mark.parametrize("name", ["saved-model", "ensemble", "lone-command"])
 def test_a_finished_run_predicts_as_it_did_and_no_saved_model_is_trained_again(name):
     unpack(name)
+    Path(name, "best", "mine.txt").write_text("The user's.")
     assert main(["show", name]) == main(["report", name]) == 0
     expected = pytest.approx(json.loads(Path("predicted.json").read_text())[name], rel=1e-12)
     assert predicted(name) == expected
@@ -44,6 +45,8 @@ def test_a_finished_run_predicts_as_it_did_and_no_saved_model_is_trained_again(n
     if name == "saved-model":  # It is delivered anew, from the model that it has.
         assert main(["exclude", name, "1"]) == 0
         assert predicted(name) == expected
+    assert Path(name, "best", "mine.txt").exists() and not [*Path(name).glob("best/**/*.yours")]
+    assert Path(name, "best/data/train.csv").exists() == (name == "lone-command")
 
 
 @pytest.mark.parametrize(
