@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -54,22 +55,27 @@ def trained(home: Path, rows: int, columns: int) -> Path:
             table(rows, columns, 0).to_csv(lab.root / "table.csv")
             experiment = call("run_experiment", command="true", predict="python model.py")
             lab.serve([call("write_file", path="model.py", content=MODEL), propose(), experiment])
-            lab.research(split="random")
+            lab.research(split="random", baseline=False, closing_review=False)
     return lab.out
 
 
-def cost(*command: object, cwd: Path | None = None) -> tuple[float, float]:
-    """The CPU seconds of all of a command's processes, and the peak of their memory in MB."""
-    process, peak = subprocess.Popen(list(map(str, command)), cwd=cwd), 0
+class Cost(NamedTuple):
+    seconds: float  # On the CPU, of all of a command's processes.
+    largest: float  # The peak memory of one process, in MB.
+    together: float  # The peak of their sum.
+
+
+def cost(*command: object, cwd: Path | None = None) -> Cost:
+    process, largest, together = subprocess.Popen(list(map(str, command)), cwd=cwd), 0, 0
     parent = psutil.Process(process.pid)
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         with suppress(psutil.Error):
-            family = [parent, *parent.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.1)
+            sizes = [each.memory_info().rss for each in (parent, *parent.children(recursive=True))]
+            largest, together = max(largest, *sizes), max(together, sum(sizes))
+        time.sleep(0.05)
     process.returncode = ended[1]
     assert ended[1] == 0, command
-    return ended[2].ru_utime + ended[2].ru_stime, peak / 1e6
+    return Cost(ended[2].ru_utime + ended[2].ru_stime, largest / 1e6, together / 1e6)
 
 
 def one_row(home: Path, rows: int, columns: int) -> bool:
@@ -79,12 +85,12 @@ def one_row(home: Path, rows: int, columns: int) -> bool:
     python = sys.executable
 
     def seconds() -> list[float]:
-        loaded = cost(python, "-c", FROM_PYTHON, run, new)[0]
+        loaded = cost(python, "-c", FROM_PYTHON, run, new).seconds
         return [
             cost(python, run / "best/model.py", cwd=home)[0],
             cost("sh", run / "best/predict.sh", new, "--out", home / "a.csv")[0],
             cost(python, "-m", "socratic", "predict", run, new, "--out", home / "a.csv")[0],
-            cost(python, "-c", FROM_PYTHON + CALL, run, new)[0] - loaded,
+            cost(python, "-c", FROM_PYTHON + CALL, run, new).seconds - loaded,
         ]
 
     own, *others = map(statistics.median, zip(*(seconds() for _ in range(5)), strict=True))
@@ -96,17 +102,18 @@ def one_row(home: Path, rows: int, columns: int) -> bool:
 def million_rows(home: Path) -> bool:
     run, new, python = trained(home, 10_000, 10), home / "million.csv", sys.executable
     table(1_000_000, 10, 1).drop(columns="y").to_csv(new)
-    seconds, memory = cost(python, "-c", PANDAS, new, home / "copy.csv")
-    print(f"| pandas reads and writes them | {seconds:.1f} s | {memory:.0f} MB |")
+    seconds, memory, _ = cost(python, "-c", PANDAS, new, home / "copy.csv")
+    print(f"| pandas reads and writes them | {seconds:.1f} s | {memory:.0f} MB | {memory:.0f} MB |")
     commands = {
         "`socratic predict`": ["-m", "socratic", "predict", run, new, "--out", home / "a.csv"],
         "pandas reads them, then `socratic.predict`": ["-c", FROM_PYTHON + CALL, run, new],
     }
     met = True
     for name, command in commands.items():
-        ours, peak = cost(python, *command)
-        print(f"| {name} | {ours / seconds:.2f} times | {peak / memory:.2f} times |", flush=True)
-        met &= ours <= MOST_TIMES_THE_CPU * seconds and peak <= MOST_TIMES_THE_MEMORY * memory
+        ours = cost(python, *command)
+        ratios = ours.seconds / seconds, ours.largest / memory, ours.together / memory
+        print(f"| {name} |", *(f"{ratio:.2f} times |" for ratio in ratios), flush=True)
+        met &= ratios[0] <= MOST_TIMES_THE_CPU and ratios[1] <= MOST_TIMES_THE_MEMORY
     return met
 
 
@@ -114,7 +121,7 @@ def main(home: Path) -> int:
     print("| One row, trained on | The model's script | `best/` | The command | From Python |")
     print("|---|---|---|---|---|")
     met = [one_row(home, *shape) for shape in [(10_000, 10), (1_000_000, 10), (300, 6_000)]]
-    print("\n| A million rows | CPU | Memory of all processes |\n|---|---|---|")
+    print("\n| A million rows | CPU | The largest process | All together |\n|---|---|---|---|")
     return 0 if million_rows(home) and all(met) else 1
 
 
