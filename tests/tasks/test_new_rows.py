@@ -150,6 +150,11 @@ def test_what_training_never_had_is_answered_and_named(known, given, expected, r
     assert found == expected and remark in said
 
 
+def test_a_date_that_reads_the_same_both_ways_does_not_vouch_for_the_others():
+    given = [f"0{n}/0{n}/24" for n in range(1, 10)] + ["03/04/24", "03/25/24"]
+    assert cells(days("%d/%m/%y"), given)[0][-2:] == ["04/03/24", "25/03/24"]
+
+
 def test_a_gap_in_a_column_that_often_had_one_is_not_worth_a_word():
     assert cells([*SMALL[:5], "", ""], [""]) == ([""], "")
 

@@ -47,9 +47,11 @@ def score(options: Namespace) -> int:
     if found["holdout"] is None or not found["holdout_interval"]:
         print("The model has no holdout score to compare that with.")
     else:
-        verdict = "worse, beyond noise," if found["worse"] else "not worse, beyond noise,"
         holdout = _with_interval(found["holdout"], found["holdout_interval"])
-        print(f"That is {verdict} than its holdout score of {holdout}.")
+        if found["worse"]:
+            print(f"That is worse, beyond noise, than its holdout score of {holdout}.")
+        else:
+            print(f"Allowing for noise, that is no worse than its holdout score of {holdout}.")
     return 0
 
 

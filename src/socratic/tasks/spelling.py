@@ -27,6 +27,7 @@ from socratic.tasks.reading.table import Table, fold, some, tidy
 from socratic.tasks.schema import Column, Schema
 
 _TRUTHS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
+_SHAPE = bytes.maketrans(b"12345678", b"99999999")  # Zeros stay, since they show padding.
 _MOST_NAMED = 1000  # Of a column's unknown categories, so many are counted.
 
 
@@ -278,22 +279,27 @@ class _Dates(_Cells):
         assert column.dates
         self.style = column.dates
         self.how_read: set[str] = set()
+        self.right_shapes: set[bytes] = set()
 
     def remarks(self) -> Iterator[str]:
         yield from super().remarks()
         yield from sorted(self.how_read)
 
     def _to_check(self, distinct: set[bytes]) -> Iterable[bytes]:
-        """A date that starts with its year and has the example's shape is right as it is."""
-        example = self.style.example
-        if not re.match(r"\d{4}\D", example):
-            return distinct
-        shape, zone = dates.shape_of(example.encode()), dates.split_zone(example)[1].encode()
-        if self.style.zone and "/" in self.style.zone:  # The offset changes with the season.
-            return distinct
-        return [c for c in distinct if dates.shape_of(c) != shape or not c.endswith(zone)]
+        """Once a cell has proved right as it is, so is any other of its shape and zone."""
+        zone = dates.split_zone(self.style.example)[1].encode()
+        for cell in distinct:
+            if cell.translate(_SHAPE) not in self.right_shapes or not cell.endswith(zone):
+                yield cell
 
     def _spell(self, cell: str) -> str:
+        spelling = self._rewrite(cell)
+        # Another cell of this shape could still need its day and month swapped, or summer time.
+        if spelling == cell and not self.how_read and "/" not in (self.style.zone or ""):
+            self.right_shapes.add(cell.encode().translate(_SHAPE))
+        return spelling
+
+    def _rewrite(self, cell: str) -> str:
         style, example = self.style, self.style.example
         advice = f"Write the dates as in training, such as {example!r}."
         if len(style.formats) > 1 and dates.are_alike(cell, example):

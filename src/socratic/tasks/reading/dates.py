@@ -23,7 +23,6 @@ _MONTH_FIRST = re.compile(r"(0[1-9]|1[0-2])[./-]((?:19|20)\d\d)")
 _QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])", re.IGNORECASE)
 _ZONE = re.compile(r"(?<=:\d\d)(?:[.,]\d+)?(?: ?[AP]M)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
 _TOKEN = re.compile(r"\d+|[A-Za-z]+|.", re.DOTALL)
-_NINES = bytes.maketrans(b"012345678", b"999999999")
 _NO_YEAR = datetime(4, 1, 1)
 # What a run of digits or letters may stand for, as `_write` takes it. Of two that fit all cells,
 # the first is taken. Each line is one field, which a date has only once.
@@ -74,11 +73,6 @@ def depends_on_order(cell: str) -> bool:
 def has_day(cell: str) -> bool:
     """Whether a date names its day, and not only a month or a year."""
     return len(re.findall(r"\d+|[A-Za-z]{3,}", cell)) > 2 or bool(re.search(r"\d{7}", cell))
-
-
-def shape_of(cell: bytes) -> bytes:
-    """A cell with 9 for each digit."""
-    return cell.translate(_NINES)
 
 
 def are_alike(cell: str, other: str) -> bool:
