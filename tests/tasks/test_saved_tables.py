@@ -285,3 +285,9 @@ def test_too_many_rows_are_refused_before_any_is_kept(tmp_path, monkeypatch, row
     monkeypatch.delattr(delimited, "table_from_rows")
     with pytest.raises(InputError, match="over 50 rows"):
         read(tmp_path, "a,b\n" + row * 200)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_a_task_toml_is_read_as_any_editor_saves_it(tmp_path, encoding):
+    (tmp_path / "task.toml").write_text('target = "Größe"\r\n', encoding)
+    assert Settings().for_task(tmp_path).target == "Größe"

@@ -21,7 +21,7 @@ from socratic.experiments.fresh import Ran, run_fresh
 from socratic.experiments.snapshots import Snapshot, Snapshots
 from socratic.experiments.stored_code import Recipe
 from socratic.run.folder import RunFolder, write_whole
-from socratic.tasks.reading.table import Table, pack, write_csv
+from socratic.tasks.reading.table import Table, pack, read_clean, write_csv
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.submission import Guesses
 from socratic.tasks.sealing.stand_in import sample_for, write_test
@@ -99,9 +99,9 @@ class Program:
     def training_table(self, spare: Path) -> Path:
         """The run's own file, or else `spare`, filled with the table that this program takes."""
         path = (self.run.folder.full_data if self.is_refitted else self.run.folder.data) / TRAIN
-        if submission.read_clean(path, most=0).names == self.columns["train"]:
+        if read_clean(path, most=0).names == self.columns["train"]:
             return path
-        table = self.as_it_knew(submission.read_clean(path), "train")
+        table = self.as_it_knew(read_clean(path), "train")
         write_csv(spare, table.names, table.packed)
         return spare
 
@@ -163,7 +163,7 @@ class Program:
 
     @property
     def _sample(self) -> Table:
-        return submission.read_clean(self.run.folder.rows / SAMPLE, most=1)
+        return read_clean(self.run.folder.rows / SAMPLE, most=1)
 
     def require_success(self, ran: Ran) -> None:
         if ran.outcome.timed_out:
@@ -192,7 +192,7 @@ def side_files(folder: RunFolder) -> dict[str, Path]:
 
 def rows_to_score(folder: RunFolder) -> Table:
     """The validation rows, the holdout rows and the user's test rows, mixed."""
-    return submission.read_clean(folder.rows / TEST)
+    return read_clean(folder.rows / TEST)
 
 
 def ids_of(rows: Table) -> list[str]:
@@ -208,10 +208,10 @@ def with_ids_from(first: int, rows: Table) -> Table:
 def columns_of_experiment(folder: RunFolder, number: int) -> Columns:
     """Stored when first asked for, which is before any column is dropped."""
     if not (path := folder.columns(number)).exists():
-        train = submission.read_clean(folder.data / TRAIN, most=_ROWS_FOR_FILLERS)
+        train = read_clean(folder.data / TRAIN, most=_ROWS_FOR_FILLERS)
         cells = zip(train.names, zip(*train.rows(), strict=True), strict=True)
         fillers = {name: mode(list(filter(None, column)) or [""]) for name, column in cells}
-        test = submission.read_clean(folder.rows / TEST, most=0)
+        test = read_clean(folder.rows / TEST, most=0)
         write_whole(path, json.dumps(Columns(train=train.names, test=test.names, fillers=fillers)))
     stored: Columns = json.loads(path.read_bytes())
     return stored

@@ -63,8 +63,8 @@ def check_join(rows: Table, schema: Schema, path: Path, join: Join) -> str | Non
     if 2 * failed <= len(found) or usual**failed > 0.01:  # A few may all fail by chance.
         return f"{said} Their answers may be much worse than the model's score."
     raise InputError(
-        f"{said} The model reads that table. Give a folder with the rows as test.csv and a "
-        f"{path.name} that covers them."
+        f"{said} The model reads that table. Give a folder with the rows as test.csv, and a "
+        f"version of {path.name} that covers them."
     )
 
 

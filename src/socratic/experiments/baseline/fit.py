@@ -31,9 +31,9 @@ from socratic.run.folder import remove, write_whole
 from socratic.run.prompts import prompt
 from socratic.run.result import BASELINE
 from socratic.run.state import Experiment
+from socratic.tasks.reading.table import read_clean
 from socratic.tasks.schema import Column, Schema
 from socratic.tasks.scoring.metrics import metric_of
-from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.task import TEST, TRAIN
 from socratic.tools.sandbox.output import Outcome
 

@@ -23,10 +23,9 @@ from socratic.run.folder import FORMAT, remove, write_whole
 from socratic.run.prompts import prompt
 from socratic.run.result import read_result
 from socratic.run.state import Experiment
-from socratic.tasks.reading.table import Table, pack
+from socratic.tasks.reading.table import Table, pack, read_clean
 from socratic.tasks.schema import Schema
 from socratic.tasks.scoring.metrics import metric_of
-from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.sealing.stand_in import first_free_id
 from socratic.tasks.side_tables import find_joins
 from socratic.tasks.task import SAMPLE, TEST, TRAIN

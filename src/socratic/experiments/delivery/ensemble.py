@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from socratic.run.folder import RunFolder
+from socratic.tasks.reading.table import read_clean
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.metrics import Array, Metric, gain, metric_of
 from socratic.tasks.scoring.sealed_rows import SealedRows
@@ -54,7 +55,7 @@ def choose(folder: RunFolder, submissions: dict[int, Path], most: int = 5) -> di
 
 def blend(task: Task, sample: Path, parts: list[tuple[Path, float]], out: Path) -> None:
     """Write the blend of these weighted submissions, all of which must fit the sample."""
-    form = submission.read_clean(sample)
+    form = read_clean(sample)
     members = [submission.read_guesses(path, form, task) for path, _ in parts]
     guesses = mix(task, members, [weight for _, weight in parts])
     ids = {form.names[0]: form.column(form.names[0])}

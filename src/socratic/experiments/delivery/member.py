@@ -26,9 +26,9 @@ from socratic.experiments.row_check import Batch, check_rows, check_scored, time
 from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.stored_code import Recipe
 from socratic.run.folder import RunFolder, remove, write_whole
-from socratic.tasks.reading.table import Table
+from socratic.tasks.reading.table import Table, read_clean
 from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
-from socratic.tasks.scoring.submission import Guesses, columns_of, read_clean, write_columns
+from socratic.tasks.scoring.submission import Guesses, columns_of, write_columns
 from socratic.tasks.sealing import user_format
 from socratic.tasks.sealing.stand_in import (
     MOST_ROWS,

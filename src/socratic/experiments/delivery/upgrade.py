@@ -12,9 +12,8 @@ from socratic.experiments.delivery.best_folder import OUR_NAMES
 from socratic.experiments.program import columns_of_experiment
 from socratic.experiments.snapshots import Snapshots
 from socratic.run.folder import RunFolder, remove
-from socratic.tasks.reading.table import Table, pack, write_csv
+from socratic.tasks.reading.table import Table, pack, read_clean, write_csv
 from socratic.tasks.scoring.sealed_rows import PARTS, SealedRows
-from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.sealing.stand_in import stand_in_for_test, store_first_free_id, write_test
 from socratic.tasks.task import SAMPLE, TEST, TRAIN, Task
 

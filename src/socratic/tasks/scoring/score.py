@@ -9,13 +9,13 @@ import numpy as np
 
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import RunFolder, write_whole
-from socratic.tasks.reading.table import some
+from socratic.tasks.reading.table import read_clean, some
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.intervals import bootstrap, score_interval
 from socratic.tasks.scoring.metrics import gain
 from socratic.tasks.scoring.own_metric import MetricFailed, copy_of
 from socratic.tasks.scoring.sealed_rows import PARTS, Part, SealedRows
-from socratic.tasks.scoring.submission import Guesses, read_clean
+from socratic.tasks.scoring.submission import Guesses
 from socratic.tasks.scoring.submission import InvalidSubmission as InvalidSubmission
 from socratic.tasks.task import SAMPLE, TRAIN, Task
 

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from socratic.run.folder import RunFolder
-from socratic.tasks.reading.table import Table
+from socratic.tasks.reading.table import Table, read_clean
 from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring.metrics import Array, Weighted, metric_of
-from socratic.tasks.scoring.submission import Guesses, read_clean, read_guesses
+from socratic.tasks.scoring.submission import Guesses, read_guesses
 from socratic.tasks.task import SAMPLE, Target, Task
 
 Part = Literal["validation", "holdout"]

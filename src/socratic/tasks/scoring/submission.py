@@ -8,7 +8,6 @@ import numpy as np
 
 from socratic.tasks.reading.numbers import is_missing, is_number, to_numbers
 from socratic.tasks.reading.table import Table, fold, id_key, pack, some, write_csv
-from socratic.tasks.reading.table import read_clean as read_clean
 from socratic.tasks.scoring.metrics import Array, Metric, metric_of
 from socratic.tasks.sealing.labels import class_indexes
 from socratic.tasks.task import Target, Task

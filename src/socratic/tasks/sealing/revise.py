@@ -21,11 +21,11 @@ from socratic.run.settings import Settings
 from socratic.tasks import brief
 from socratic.tasks.reading.numbers import to_numbers
 from socratic.tasks.reading.reading import peek_table, read_table
-from socratic.tasks.reading.table import Table, some, write_csv
+from socratic.tasks.reading.table import Table, read_clean, some, write_csv
 from socratic.tasks.schema import Schema
 from socratic.tasks.scoring.metrics import metric_of
 from socratic.tasks.scoring.sealed_rows import PARTS
-from socratic.tasks.scoring.submission import read_clean, truth_in
+from socratic.tasks.scoring.submission import truth_in
 from socratic.tasks.sealing import brief_sections
 from socratic.tasks.sealing.columns import read_column
 from socratic.tasks.sealing.ids import Ids

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.reading.numbers import is_missing, is_number
-from socratic.tasks.reading.table import Table, fold, write_csv
+from socratic.tasks.reading.table import Table, fold, read_clean, write_csv
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing.labels import class_key
@@ -21,7 +21,7 @@ def deliver(folder: RunFolder, path: Path) -> None:
     task = Task.load(folder)
     if not task.labelled:
         # Some graders pair rows by position, so the sample's order matters.
-        table = submission.read_submission(path, submission.read_clean(folder.data / SAMPLE))
+        table = submission.read_submission(path, read_clean(folder.data / SAMPLE))
         write_csv(folder.submission, table.names, table.packed)
         return
     table = _test_answers(folder, path)
@@ -45,11 +45,11 @@ def write_test_answers(folder: RunFolder, path: Path, out: Path) -> None:
 
 
 def _test_answers(folder: RunFolder, path: Path) -> Table:
-    sample = submission.read_clean(folder.full_data / SAMPLE)
+    sample = read_clean(folder.full_data / SAMPLE)
     try:
         return submission.read_submission(path, sample)
     except submission.InvalidSubmission:  # An experiment's has the sealed rows too.
-        table = submission.read_submission(path, submission.read_clean(folder.rows / SAMPLE))
+        table = submission.read_submission(path, read_clean(folder.rows / SAMPLE))
     places = {key: row for row, key in enumerate(table.column(table.names[0]))}
     return table.take(places[key] for key in sample.column(sample.names[0]))
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.reading.numbers import is_number
-from socratic.tasks.reading.table import Table, id_key, pack, some, write_csv
+from socratic.tasks.reading.table import Table, id_key, pack, read_clean, some, write_csv
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.scoring.sealed_rows import Part, seal
-from socratic.tasks.scoring.submission import read_clean
 from socratic.tasks.sealing import stand_in
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.labels import Labels
