@@ -86,6 +86,7 @@ def made_up(case, random, later):
     if case == "people":
         who = random.integers(200, size=3000)
         table["fee"] = random.uniform(20, 90, 200).round(2)[who]
+        table[["c", "d"]] = table[["c", "d"]].to_numpy()[who]
         table["y"] += random.normal(0, 5, 200)[who]
     if case == "dates":
         days = random.integers(1000, 1200, 3000) if later else random.integers(1000, size=3000)
