@@ -21,8 +21,7 @@ _MULTIPLIED = 10  # The products of this many leading columns are terms too.
 _SLOPES = 2
 _NEARBY = (1, 8, 64)  # How many values on each side a lookup averages.
 
-# For each fit: the rows that train, the rows that are predicted, and all rows' errors.
-Fits = list[tuple[Array, Array, Array]]
+Fit = tuple[Array, Array, Array]  # The rows that train, those that are predicted, and all errors.
 
 
 class Flattery(NamedTuple):
@@ -65,18 +64,19 @@ class Memoriser:
         random = np.random.default_rng(0)
         folds = np.append(random.permutation(len(key.counts)), 0)[key.codes] % _FOLDS
         folds[key.codes < 0] = random.integers(_FOLDS, size=(key.codes < 0).sum())
-        return _compare(self._errors(self._fit_folds(folds), key), self._errors(self._random, key))
+        strict, _ = self._errors(self._fit_folds(folds), key)
+        return _compare(strict, self._errors(self._random, key)[0])
 
     def by_time(self, key: Column) -> Flattery:
         late = key.codes > np.quantile(key.codes, 0.6, method="lower")
-        return _compare(
-            self._errors([self._fit(~late, late)], key), self._errors(self._random, key)
-        )
+        loose, trust = self._errors(self._random, key)
+        # All late rows get the same hints, so weights fitted on those would fit the future itself.
+        return _compare(self._errors([self._fit(~late, late)], key, trust)[0], loose)
 
-    def _fit_folds(self, folds: Array) -> Fits:
+    def _fit_folds(self, folds: Array) -> list[Fit]:
         return [self._fit((folds - k) % _FOLDS >= 2, folds == k) for k in range(_FOLDS)]
 
-    def _fit(self, train: Array, predicted: Array) -> tuple[Array, Array, Array]:
+    def _fit(self, train: Array, predicted: Array) -> Fit:
         terms, truth = self._terms[train], self._truth[train]
         centre, level = (each.sum(axis=0) / max(len(each), 1) for each in (terms, truth))
         terms -= centre
@@ -84,23 +84,30 @@ class Memoriser:
         slopes = np.linalg.solve(terms.T @ terms + penalty, terms.T @ (truth - level))
         return train, predicted, self._truth - level - (self._terms @ slopes - centre @ slopes)
 
-    def _errors(self, fits: Fits, key: Column) -> Array:
-        """Each row's squared error after the lookup. It is NaN for a row that no fit predicts."""
+    def _errors(
+        self, fits: list[Fit], key: Column, trust: list[Array] | None = None
+    ) -> tuple[Array, list[Array]]:
+        """Each row's squared error after the lookups, and the weights that those were given.
+
+        It is NaN for a row that no fit predicts. Without `trust`, the best weights are taken.
+        """
         rows = np.concatenate([np.flatnonzero(predicted) for _, predicted, _ in fits])
-        errors = np.full(len(self._truth), np.nan)
+        errors, weights = np.full(len(self._truth), np.nan), list[Array]()
         errors[rows] = 0
         for output in range(self._truth.shape[1]):
             missed = np.concatenate([each[predicted, output] for _, predicted, each in fits])
             for scale in self._scales:
-                found = [
-                    (_look_up(key, t, e[:, output] * scale).T * scale).T[p] for t, p, e in fits
-                ]
-                shares = np.linalg.lstsq(hints := np.vstack(found), missed, rcond=None)[0].clip(0)
-                # Unbounded, they would scale the last training rows' error to fit the future.
-                shares[1:] /= max(shares[1:].sum(), 1)
-                missed = missed - hints @ shares
+                hints = np.vstack([_hints(key, fit, output, scale) for fit in fits])
+                best = np.linalg.lstsq(hints, missed, rcond=None)[0]
+                weights.append(trust[len(weights)] if trust else best)
+                missed = missed - hints @ weights[-1]
             errors[rows] += missed**2
-        return errors
+        return errors, weights
+
+
+def _hints(key: Column, fit: Fit, output: int, scale: Array) -> Array:
+    train, predicted, errors = fit
+    return np.asarray(scale[:, None] * _look_up(key, train, errors[:, output] * scale))[predicted]
 
 
 def _compare(strict: Array, loose: Array) -> Flattery:
@@ -162,7 +169,9 @@ def _terms(inputs: list[Column], leading: list[Array], truth: Array) -> Array:
     pieces = map(_pieces, inputs)
     products = [_standard(one * other)[:, None] for one, other in combinations(leading, 2)]
     terms = np.hstack([np.empty((len(truth), 0)), *pieces, *products])
-    return terms[:, np.argsort(-((terms.T @ truth) ** 2).sum(axis=1))[:_MOST_TERMS]]
+    return terms[
+        :, np.argsort(-((terms.T @ truth) ** 2).sum(axis=1))[: min(_MOST_TERMS, len(truth) // 6)]
+    ]
 
 
 def _pieces(column: Column) -> Array:
