@@ -72,6 +72,12 @@ def test_a_join_by_id_works_on_the_users_own_ids(folder):
     assert refused.returncode == 2 and "lacks the column id" in refused.stderr
 
 
+def test_the_card_says_how_the_rows_were_split_and_gives_a_verdict(folder):
+    card = (folder.best / "README.md").read_text()
+    assert "The rows were split at random: no stricter split" in card
+    assert "Better than a constant guess: rmse" in card
+
+
 def test_it_holds_only_what_predicting_needs_and_the_card_says_so(folder):
     assert [path.name for path in (folder.best / "data").iterdir()] == ["bonus.csv"]
     held = "".join(path.read_text() for path in folder.best.rglob("*") if path.is_file())

@@ -19,6 +19,7 @@ from socratic.experiments.delivery.requirements import imported_by, requirements
 from socratic.experiments.program import Program
 from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.sources import is_our_link
+from socratic.report import wording
 from socratic.run.folder import FORMAT, remove, write_whole
 from socratic.run.prompts import prompt
 from socratic.run.result import read_result
@@ -215,6 +216,7 @@ class BestFolder:
         python = inspect_python(self.run.settings.python).version
         result = read_result(self.run.folder)
         facts = {"pins": "requirements.txt", "fault": None, "result": result} | facts
+        facts["split"] = result["split"] and wording.split(result["split"])
         write_whole(
             self.path / name, prompt("card", task=self.run.task, python=python, **facts) + "\n"
         )

@@ -68,10 +68,12 @@ class Memoriser:
         return _compare(strict, self._errors(self._random, key)[0])
 
     def by_time(self, key: Column) -> Flattery:
-        late = key.codes > np.quantile(key.codes, 0.6, method="lower")
+        """It predicts the earliest rows too, since by chance the latest may have drifted little."""
+        early, late = (codes > np.quantile(codes, 0.6) for codes in (-key.codes, key.codes))
+        fits = [self._fit(~rows, rows) for rows in (early & (key.codes >= 0), late)]
         loose, trust = self._errors(self._random, key)
         # All late rows get the same hints, so weights fitted on those would fit the future itself.
-        return _compare(self._errors([self._fit(~late, late)], key, trust)[0], loose)
+        return _compare(self._errors(fits, key, trust)[0], loose)
 
     def _fit_folds(self, folds: Array) -> list[Fit]:
         return [self._fit((folds - k) % _FOLDS >= 2, folds == k) for k in range(_FOLDS)]
@@ -102,7 +104,9 @@ class Memoriser:
                 weights.append(trust[len(weights)] if trust else best)
                 missed = missed - hints @ weights[-1]
             errors[rows] += missed**2
-        return errors, weights
+        # Weights that were fitted to these rows flatter them, by so much on average.
+        fitted = 0 if trust else np.count_nonzero(weights) / self._truth.shape[1]
+        return errors * (len(rows) + fitted) / (len(rows) - fitted), weights
 
 
 def _hints(key: Column, fit: Fit, output: int, scale: Array) -> Array:

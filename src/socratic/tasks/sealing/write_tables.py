@@ -30,7 +30,8 @@ def write_tables(task: Labelled, folder: RunFolder, scoring: Scoring) -> None:
     random = task.secret_random("order")
     mixed = random.permutation(np.concatenate([task.rows(VALIDATION, HOLDOUT), task.test_rows]))
     _write_test(task, folder.rows, mixed)
-    stand_in.store_first_free_id(folder, task.ids.cells)
+    if not task.stored_ids:  # Those leave out the unlabelled rows.
+        stand_in.store_first_free_id(folder, task.ids.cells)
     write_csv(folder.data / TRAIN, *training_rows(task, task.rows(TRAINING)))
     if scoring == "reported":  # Such experiments predict in the workspace.
         _write_test(task, folder.data, mixed)
