@@ -20,21 +20,11 @@ from statistics import mean, stdev
 import pandas as pd
 from ensemble_pool import POOL
 from instant_model import InstantModel, Reply
+from public_tables import OF_THE_ENSEMBLE as TABLES
 from sklearn.metrics import log_loss, root_mean_squared_error
 from steps import PLAN_PARTS
 
 HERE = Path(__file__).parent
-# Each table's package, target and metric.
-TABLES = {
-    "ames": ("modeldata", "Sale_Price", "rmse"),
-    "cells": ("modeldata", "class", "log_loss"),
-    "credit_data": ("modeldata", "Status", "log_loss"),
-    "deliveries": ("modeldata", "time_to_delivery", "rmse"),
-    "mlc_churn": ("modeldata", "churn", "log_loss"),
-    "wa_churn": ("modeldata", "churn", "log_loss"),
-    "HMDA": ("AER", "deny", "log_loss"),
-    "email": ("openintro", "spam", "log_loss"),
-}
 ERRORS = {"rmse": root_mean_squared_error, "log_loss": log_loss}
 METHODS = {"single": "Single best", "ensemble": "Ensemble", "autogluon": "AutoGluon"}
 PAIRS = [("ensemble", "single"), ("single", "autogluon"), ("ensemble", "autogluon")]
@@ -64,6 +54,7 @@ def research(folder: Path, metric: str, seed: int) -> None:
         if not (folder / "ensemble.csv").exists():
             shutil.rmtree(folder / "run", ignore_errors=True)
             task = f"task --target y --metric {metric} --seed {seed} --experiments {len(POOL)}"
+            task += " --no-baseline --no-closing-review"
             models = f"--model scientist --socrates-model socrates --base-url {model.url}"
             deliver(folder, "ensemble", f"research {task} {models} --out run")
         deliver(folder, "single", f"resume run --no-ensemble --base-url {model.url}")
@@ -83,12 +74,9 @@ def deliver(folder: Path, method: str, command: str) -> None:
 
 
 def measure(python: Path, cache: Path, table: str, seed: int) -> Errors:
-    package, target, metric = TABLES[table]
-    folder = cache / f"{table}-{seed}"
-    folder.mkdir(parents=True, exist_ok=True)
+    metric, folder = TABLES[table].metric, cache / f"{table}-1000-{seed}"
     if not (folder / "autogluon.csv").exists():
-        reference = HERE / "ensemble_reference.py"
-        execute(folder, python, reference, folder, package, table, target, metric, seed)
+        execute(HERE, python, "autogluon_reference.py", cache, f"{table}:1000:{seed}")
     if not (folder / "single.csv").exists():
         research(folder, metric, seed)
 
@@ -111,7 +99,7 @@ def report(found: dict[str, list[Errors]]) -> None:
     print("The models are scripted. Errors are on unseen rows, and lower is better.\n")
     print("|", " | ".join(heads), "|\n" + "|---" * len(heads) + "|")
     for table, runs in found.items():
-        cells = [table, TABLES[table][2]]
+        cells = [table, TABLES[table].metric]
         cells += [f"{mean(errors[method] for errors in runs):.5g}" for method in METHODS]
         print("|", " | ".join(cells + [f"{change(runs, *pair):+.1f}%" for pair in PAIRS]), "|")
     by_table = [[change(runs, *pair) for runs in found.values()] for pair in PAIRS]

@@ -49,7 +49,7 @@ def why_none(run: Run) -> str | None:
     """Why this task can have no baseline."""
     if run.task.scoring != "sealed":
         return "It needs a labelled table that is scored on sealed rows."
-    if not _input_columns(run):
+    if not input_columns(run):
         return "It reads a table's own columns, and no images or other files."
     return None
 
@@ -75,7 +75,7 @@ def forget_failure(run: Run) -> bool:
 def left_out(run: Run) -> list[str]:
     """The columns that its last fit was not given."""
     given = _stored(run, run.folder.sealed_record(BASELINE)).get("columns", [])
-    return [name for name in _input_columns(run) if name not in given]
+    return [name for name in input_columns(run) if name not in given]
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Baseline(SealedScorer):
         if not _stored(run, home):
             self.log.add(Note("Fitting the baseline, which needs no language model."))
             remove(run.folder.record(BASELINE))
-            if fit := self._fit(_input_columns(run)):
+            if fit := self._fit(input_columns(run)):
                 self._write_record(fit)
             remove(home)
             shutil.copytree(run.folder.sealed_record(BASELINE), home)
@@ -103,7 +103,7 @@ class Baseline(SealedScorer):
         with suppress(Stopped):
             whole = self.on_all_columns()
             if whole and self._may_be_chosen(whole, experiments):
-                columns = columns_read(self.run, self.log, experiments, _input_columns(self.run))
+                columns = columns_read(self.run, self.log, experiments, input_columns(self.run))
                 if columns and (fit := self._fit(columns)):
                     return [*experiments, fit]
         return experiments
@@ -218,7 +218,7 @@ def _described(name: Any, schema: Schema) -> dict[str, Any]:
     return {"name": name, "kind": "date", "format": form, "day_first": day_first}
 
 
-def _input_columns(run: Run) -> list[str]:
+def input_columns(run: Run) -> list[str]:
     """All that rows to predict have, except the id, the weight and the names of files."""
     rows = read_clean(run.folder.rows / TEST, 50)
     others = {*file_columns(run.folder, rows), rows.find(run.settings.weight or "")}

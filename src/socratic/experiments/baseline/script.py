@@ -9,7 +9,7 @@ import pickle
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, matthews_corrcoef
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import SplineTransformer
 from threadpoolctl import threadpool_limits
 
@@ -40,7 +41,8 @@ Array = NDArray[Any]
 Task = dict[str, Any]  # The content of baseline.json.
 
 SAVED = Path("model/baseline.pickle")
-SMALL = 5_000  # Up to so many rows, every model is fitted. Above, only those that scale.
+MOST_FOLDS = 5  # That are fitted.
+SMALL, LARGE = 5_000, 50_000  # Rows.
 
 
 # Columns.
@@ -64,7 +66,7 @@ def date_parts(cells: Any, column: Task) -> list[Array]:
     dates = parse(cells, format=column["format"]).dt.as_unit("s")
     dates = dates.fillna(parse(cells[dates.isna()], format="mixed").dt.as_unit("s"))
     days = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 86_400
-    parts = (days, days % 1, dates.dt.dayofweek, dates.dt.day, dates.dt.dayofyear)
+    parts = (days, days % 1, dates.dt.day_of_week, dates.dt.day, dates.dt.day_of_year)
     return [part.to_numpy(float) for part in parts]
 
 
@@ -81,6 +83,9 @@ class Rows:
 
     def take(self, places: Array) -> "Rows":
         return Rows(**{name: values[places] for name, values in vars(self).items()})
+
+    def some(self, most: int) -> "Rows":
+        return self.take(np.arange(0, len(self.y), (len(self.y) - 1) // most + 1))
 
 
 class Encoder:
@@ -156,65 +161,75 @@ class Fold:
     valid: Rows
     classes: int  # 0 for a number.
     absolute: bool  # Whether the absolute error counts, and not its square.
-    deadline: float
+    seed: int
+    deadline: float = 0
     gains: Any = None  # What each raw column gained the first booster.
+
+
+def threads_for(rows: Rows) -> int:
+    """On a small table, LightGBM's threads mostly wait for each other. 0 means all cores."""
+    return 1 if len(rows.y) < LARGE else 0
 
 
 class Booster:
     def __init__(self, fold: Fold, **options: Any) -> None:
         train, valid, self.classes = fold.train, fold.valid, fold.classes
-        if fold.classes:
-            many = {"objective": "multiclass", "num_class": fold.classes}
-            options |= many if fold.classes > 2 else {"objective": "binary"}
-        elif fold.absolute:
-            options |= {"objective": "l1"}
-        options = {
+        objective = {0: "l1" if fold.absolute else "l2", 2: "binary"}.get(
+            fold.classes, "multiclass"
+        )
+        options |= {
+            "objective": objective,
+            "num_class": fold.classes if objective == "multiclass" else 1,
             "learning_rate": 0.06,
-            "feature_fraction": 0.6,
-            "min_data_in_leaf": 5,
             "lambda_l2": 3,
             "min_data_per_group": 10,
             "cat_smooth": 20,
             "max_cat_to_onehot": 8,
             "max_bin": 63 if len(train.y) < SMALL else 255,
-            "num_threads": 1 if len(train.y) < SMALL else 0,
+            "num_threads": threads_for(train),
+            "early_stopping_round": 50,
             "deterministic": True,
             "force_col_wise": True,
-            "early_stopping_round": 30,
             "verbosity": -1,
-        } | options
+        }
 
         def stop_in_time(step: Any) -> None:
             if time.monotonic() > fold.deadline:
                 raise lightgbm.callback.EarlyStopException(step.iteration, [])
 
-        categories = list(range(train.scaled.shape[1], train.raw.shape[1]))
-        data = lightgbm.Dataset(
-            train.raw, train.y, weight=train.weights, categorical_feature=categories
-        )
+        codes = list(range(train.scaled.shape[1], train.raw.shape[1]))
+        data = lightgbm.Dataset(train.raw, train.y, weight=train.weights, categorical_feature=codes)
         check = data.create_valid(valid.raw, valid.y, weight=valid.weights)
-        self.model = lightgbm.train(options, data, 1500, [check], callbacks=[stop_in_time])
+        self.model = lightgbm.train(options, data, 1000, [check], callbacks=[stop_in_time])
         if fold.gains is None:
             fold.gains = self.model.feature_importance("gain")
 
     def predict(self, rows: Rows) -> Array:
-        found = np.asarray(self.model.predict(rows.raw, num_threads=1)).reshape(len(rows.y), -1)
+        found = self.model.predict(rows.raw, num_threads=threads_for(rows))
+        found = np.asarray(found).reshape(len(rows.y), -1)
         return np.hstack([1 - found, found]) if self.classes == 2 else found
 
 
 class Estimator:
-    """One of scikit-learn's, on the `inputs` that a subclass makes."""
+    """One of scikit-learn's, on the `inputs` that a subclass makes. A number is standardised."""
 
     def inputs(self, rows: Rows) -> Any:
         raise NotImplementedError
 
     def fit(self, fold: Fold, regressor: Any, classifier: Any) -> None:
-        self.classes, self.model = fold.classes, classifier if fold.classes else regressor
-        self.model.fit(self.inputs(fold.train), fold.train.y, sample_weight=fold.train.weights)
+        train = fold.train.some(LARGE)
+        self.classes, y = fold.classes, train.y
+        self.model = classifier if fold.classes else regressor
+        if not fold.classes:
+            self.mean, self.spread = y.mean(), y.std() or 1
+            y = (y - self.mean) / self.spread
+        self.model.fit(self.inputs(train), y, sample_weight=train.weights)
 
     def predict(self, rows: Rows) -> Array:
         if not self.classes:
-            return np.asarray(self.model.predict(self.inputs(rows))).reshape(-1, 1)
+            return np.asarray(self.model.predict(self.inputs(rows)) * self.spread + self.mean)[
+                :, None
+            ]
         chances = np.zeros((len(rows.y), self.classes))  # A rare class may be in another fold.
         chances[:, self.model.classes_] = self.model.predict_proba(self.inputs(rows))
         return chances
@@ -223,44 +238,65 @@ class Estimator:
 class Linear(Estimator):
     """A smooth curve for each number, and a weight for each category and word."""
 
-    def __init__(self, fold: Fold, alpha: float = 3.0, c: float = 0.3) -> None:
+    def __init__(self, fold: Fold) -> None:
         self.curves = SplineTransformer(n_knots=5, degree=2).fit(fold.train.scaled)
-        self.fit(fold, Ridge(alpha), LogisticRegression(C=c))
+        self.fit(fold, Ridge(3), LogisticRegression(C=0.3))
 
     def inputs(self, rows: Rows) -> Any:
         numbers = np.hstack([rows.scaled, self.curves.transform(rows.scaled)])
         return sparse.hstack([numbers, rows.flags, 3 * rows.words], format="csr")
 
 
-class Kernel(Estimator):
-    """A Gaussian kernel, in which a column counts for as much as it gained the first booster."""
-
-    def __init__(self, fold: Fold, gamma: float = 0.3, alpha: float = 0.1, c: float = 3) -> None:
-        self.shares = (fold.gains + 1e-12) ** 0.5 / ((fold.gains + 1e-12) ** 0.5).sum()
-        self.sizes = fold.train.raw[:, fold.train.scaled.shape[1] :].max(axis=0).clip(0, 30)
-        size = min(len(fold.train.y), 300)
-        self.kernel = Nystroem(gamma=gamma, n_components=size, random_state=0)
-        self.kernel.fit(self.points(fold.train))
-        self.fit(fold, Ridge(alpha), LogisticRegression(C=c))
-
-    def points(self, rows: Rows) -> Array:
-        count, scales = rows.scaled.shape[1], self.shares**0.5
-        categories = zip(rows.raw.T[count:], self.sizes, scales[count:], strict=True)
-        flags = [scale * (codes[:, None] == np.arange(n + 1)) for codes, n, scale in categories]
-        return np.hstack([rows.scaled * scales[:count], *flags])
-
-    def inputs(self, rows: Rows) -> Array:
-        return np.hstack([self.kernel.transform(points := self.points(rows)), points / 3])
-
-
 class Forest(Estimator):
-    def __init__(self, fold: Fold, **given: Any) -> None:
-        options = {"n_estimators": 40, "min_samples_leaf": 2, "max_features": 0.5} | given
-        options["random_state"] = int(fold.train.raw[:, -1].argsort()[:9].sum())
-        self.fit(fold, ExtraTreesRegressor(**options), ExtraTreesClassifier(**options))
+    def __init__(self, fold: Fold) -> None:
+        options = {"min_samples_leaf": 2, "max_features": 0.5, "random_state": fold.seed}
+        self.fit(fold, ExtraTreesRegressor(40, **options), ExtraTreesClassifier(40, **options))
 
     def inputs(self, rows: Rows) -> Array:
         return np.hstack([rows.scaled, rows.raw[:, rows.scaled.shape[1] :]])
+
+
+class Points:
+    """Rows as points. A column's scale follows what it gained the first booster."""
+
+    def __init__(self, fold: Fold) -> None:
+        shares = np.sqrt(fold.gains + 1e-12)
+        self.scales = np.sqrt(shares / shares.sum())
+        self.sizes = fold.train.raw[:, fold.train.scaled.shape[1] :].max(axis=0).clip(0, 30)
+
+    def of(self, rows: Rows) -> Array:
+        count = rows.scaled.shape[1]
+        categories = zip(rows.raw.T[count:], self.sizes, self.scales[count:], strict=True)
+        flags = [scale * (codes[:, None] == np.arange(n + 1)) for codes, n, scale in categories]
+        return np.hstack([rows.scaled * self.scales[:count], *flags])
+
+
+class Kernel(Estimator):
+    def __init__(self, fold: Fold) -> None:
+        self.points = Points(fold)
+        self.kernel = Nystroem(gamma=1, n_components=300, random_state=fold.seed)
+        self.kernel.fit(self.points.of(fold.train))
+        self.fit(fold, Ridge(0.1), LogisticRegression(C=10))
+
+    def inputs(self, rows: Rows) -> Array:
+        return np.hstack([self.kernel.transform(points := self.points.of(rows)), points / 3])
+
+
+class Network(Estimator):
+    def __init__(self, fold: Fold) -> None:
+        self.points, count = Points(fold), len(fold.train.y)
+        options = {
+            "hidden_layer_sizes": (64, 32),
+            "alpha": min(0.3, 240 / count),
+            "batch_size": int(np.clip(count // 12, 16, 256)),
+            "learning_rate_init": 0.003,
+            "max_iter": 60 if count < SMALL else 25,
+            "random_state": fold.seed,
+        }
+        self.fit(fold, MLPRegressor(**options), MLPClassifier(**options))
+
+    def inputs(self, rows: Rows) -> Array:
+        return 3 * self.points.of(rows).astype(np.float32)
 
 
 class OnLogarithms:
@@ -269,26 +305,27 @@ class OnLogarithms:
     def __init__(self, make: Callable[[Fold], Any], fold: Fold) -> None:
         train, valid = (replace(rows, y=np.log(rows.y)) for rows in (fold.train, fold.valid))
         self.model, self.factor = make(replace(fold, train=train, valid=valid)), 1.0
-        self.most = train.y.max() + 0.5
+        self.most = train.y.max() + 0.1
         if not fold.absolute:  # The mean of y is above the exponential of the mean of log(y).
-            self.factor = fold.train.y.sum() / self.predict(fold.train).sum()
+            some = fold.train.some(SMALL)
+            self.factor = some.y.sum() / self.predict(some).sum()
 
     def predict(self, rows: Rows) -> Array:
         return np.asarray(self.factor * np.exp(self.model.predict(rows).clip(None, self.most)))
 
 
-def portfolio(rows: Rows, classes: int) -> Iterator[tuple[str, Callable[[Fold], Any]]]:
-    """The models to try, the most useful first."""
-    is_small = len(rows.y) <= SMALL
-    leaves = int(np.clip(len(rows.y) ** 0.5 / 3, 12, 127))
-    is_skewed = not classes and rows.y.min() > 0 and stats.skew(rows.y) > 0.5
-    yield "booster", partial(Booster, num_leaves=leaves)
-    yield "linear", partial(OnLogarithms, Linear) if is_skewed else Linear
-    yield "random booster", partial(Booster, num_leaves=leaves, extra_trees=True)
-    if is_small:
-        yield "kernel", partial(OnLogarithms, Kernel) if is_skewed else Kernel
-        yield "shallow booster", partial(Booster, num_leaves=4, learning_rate=0.1)
-        yield "forest", Forest
+def portfolio(rows: Rows, classes: int) -> dict[str, Callable[[Fold], Any]]:
+    """The models to try, the most useful first. A large table gets only those that scale."""
+    count, leaves = len(rows.y), int(np.clip(len(rows.y) ** 0.5 / 3, 12, 127))
+    usual = {"num_leaves": leaves, "min_data_in_leaf": 5, "feature_fraction": 0.6}
+    random = {"num_leaves": leaves + 12, "min_data_in_leaf": 2, "extra_trees": True}
+    others: dict[str, Any] = {"random booster": partial(Booster, **random), "linear": Linear}
+    if count <= LARGE:
+        others |= {"kernel": Kernel, "network": Network}
+    if not classes and rows.y.min() > 0 and stats.skew(rows.y) > 0.5:
+        others = {name: partial(OnLogarithms, make) for name, make in others.items()}
+    forest = {"forest": Forest} if count <= SMALL else {}
+    return {"booster": partial(Booster, **usual), **others, **forest}
 
 
 # Cross-validating and blending.
@@ -351,26 +388,24 @@ class Ensemble:
 
     def __init__(self, rows: Rows, numbers: Array, classes: int, metric: str, end: float) -> None:
         # A large table needs fewer folds for the same precision. Under `time`, these are the last.
-        used = np.unique(numbers)[::-1][: max(1, min(5, 100_000 // len(numbers)))]
-        held = [np.flatnonzero(numbers == each) for each in used]
-        train = [rows.take(np.flatnonzero(numbers != each)) for each in used]
-        absolute, checked = metric == "mae", rows.take(np.concatenate(held))
+        used = np.unique(numbers)[::-1][: max(1, min(MOST_FOLDS, 100_000 // len(numbers)))]
+        checked = rows.take(np.concatenate([np.flatnonzero(numbers == each) for each in used]))
+        absolute = metric == "mae"
         folds = [
-            Fold(each, rows.take(places), classes, absolute, end)
-            for each, places in zip(train, held, strict=True)
+            Fold(rows.take(numbers != each), rows.take(numbers == each), classes, absolute, each)
+            for each in used
         ]
         models: dict[str, list[Any]] = {}
-        guesses, took = {}, 0.0
-        for name, make in portfolio(rows, classes):
-            if models and time.monotonic() + took > end:
-                print(f"{name}: left out, for lack of time")
-                continue
+        guesses = {}
+        for name, make in portfolio(rows, classes).items():
             began, fitted = time.monotonic(), []
             try:
                 for place, fold in enumerate(folds):
+                    if models and time.monotonic() > end:
+                        raise TimeoutError("There was no time for it.")
                     fold.deadline = began + (end - began) * (place + 1) / len(folds)
                     fitted.append(make(fold))
-            except ValueError as error:  # Such as a fold that has only one class.
+            except (TimeoutError, ValueError) as error:  # Such as on a fold of one class.
                 print(f"{name}: left out. {error}")
                 continue
             answers = [model.predict(f.valid) for model, f in zip(fitted, folds, strict=True)]
@@ -384,7 +419,9 @@ class Ensemble:
         self.boosts = class_boosts(mixed, checked, metric)
 
     def predict(self, rows: Rows) -> Array:
-        return np.asarray(sum(share * model.predict(rows) for model, share in self.parts))
+        places = np.array_split(np.arange(len(rows.y)), len(rows.y) // (2 * SMALL) + 1)
+        blocks = map(rows.take, places)  # So that the memory does not grow with the rows.
+        return np.vstack([sum(w * model.predict(b) for model, w in self.parts) for b in blocks])
 
 
 # The two steps.
