@@ -9,6 +9,7 @@ import argparse
 import os
 import resource
 import statistics
+import subprocess
 import sys
 import tempfile
 from itertools import pairwise
@@ -16,8 +17,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from lab import Lab, bash, propose, socratic
+from lab import Lab, bash, propose
 from repositories import RUN, commit, write
+
+from socratic.experiments.reused_folder import discard
 
 GOALS = {2_000: 0.3, 20_000: 1.5}  # Seconds for one measurement.
 REPEATS = 6
@@ -38,7 +41,8 @@ def run(lab, repository, command, **settings):
     lab.serve([bash("echo 5 > src/size.py"), propose(), RUN])
     flags = lab.flags(edit="src", score_command=command, experiments=1, **settings)
     before = cpu_seconds()
-    done = socratic("research", repository, "--minimize", *flags)
+    command = [sys.executable, "-m", "socratic", "research", repository, "--minimize", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, input="")
     assert done.returncode == 0 and lab.folder.patch.exists(), done.stdout + done.stderr
     return cpu_seconds() - before
 
@@ -62,6 +66,7 @@ def main():
     for files in parser.parse_args().files:
         with tempfile.TemporaryDirectory() as root:
             seconds, cpu = measure(Path(root), files)
+            discard(Path(root))
         print(f"| {files:,} | {seconds:.2f} | {GOALS.get(files, '')} | {cpu:.1f} |", flush=True)
 
 

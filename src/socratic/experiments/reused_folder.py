@@ -15,13 +15,15 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from socratic.experiments.snapshots import Snapshot, Snapshots
-from socratic.run.folder import write_whole
+from socratic.run.folder import remove, write_whole
 from socratic.tools.sandbox.workspace import clear_place
 
 # A hash, a date or a counter in a file's name.
@@ -149,6 +151,20 @@ class ReusedFolder:
     @property
     def _built(self) -> Path:
         return self.root / "built"
+
+
+def discard(folder: Path) -> None:
+    """Remove many files at once. Some disks take milliseconds to free each one."""
+
+    def remove_files(found: tuple[str, list[str], list[str]]) -> None:
+        parent, _, names = found
+        with suppress(PermissionError):  # `remove` unlocks what a command has locked.
+            for name in names:
+                Path(parent, name).unlink()
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(remove_files, os.walk(folder)))
+    remove(folder)
 
 
 def _signature(path: Path | os.DirEntry[str]) -> list[int]:

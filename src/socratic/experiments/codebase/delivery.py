@@ -10,6 +10,7 @@ from socratic.agents.run import Run
 from socratic.experiments.codebase.measuring import Measurer
 from socratic.experiments.codebase.patch import Branch, Step, filter_warning, make_patch
 from socratic.experiments.codebase.trees import Trees
+from socratic.experiments.reused_folder import discard
 from socratic.experiments.scorers.noise import is_loss
 from socratic.experiments.scorers.score_command import ScoringFailed
 from socratic.run.deadline import Stopped
@@ -40,7 +41,7 @@ def deliver_patch(
         error = end.error or f"The last measurement failed. {fault}"
         return end._replace(reason="error", error=error, patch=None)
     finally:
-        remove(run.folder.measuring)
+        discard(run.folder.measuring)
 
 
 def _deliver(
