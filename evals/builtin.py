@@ -1,13 +1,15 @@
 """The built-in research tasks: real tables that come with our libraries, and simulated ones.
 
-On a simulated table a careless method claims far more than it earns. Such a task is named after its
-subject, not the mistake that it invites, because the Scientist can see its folder's name.
+On a simulated table a careless method claims far more than it earns. On those with rows `in_use`,
+a leak flatters the sealed rows too. Such a task is named after its subject, not the mistake that it
+invites, because the Scientist can see its folder's name.
 """
 
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,8 @@ class Builtin:
     keys: dict[str, str]  # Its task.toml.
     description: str
     loaders: str = _OWN_LOADERS  # A pattern for the code that would fetch its labels.
+    # For a seed: other labelled rows, as they stand at the moment when a prediction is wanted.
+    in_use: Callable[[int], pd.DataFrame] | None = None
 
     def is_loaded_by(self, code: str) -> bool:
         """Whether this code, leaving out its comments, would fetch the labels."""
@@ -111,6 +115,47 @@ def _repeated_subjects(seed: int) -> pd.DataFrame:
     return _shuffled_columns("sound", sounds, random).assign(patient=patient, ill=ill[patient])
 
 
+def _filled_in_afterwards(seed: int, in_use: bool = False) -> pd.DataFrame:
+    """The pharmacy's charges grow with each day of a stay, and are empty at admission."""
+    random, rows = np.random.default_rng([seed, in_use]), 3000
+    age, diagnoses = random.integers(18, 95, rows), random.poisson(2, rows)
+    emergency, ward = random.binomial(1, 0.4, rows), random.integers(0, 4, rows)
+    albumin = random.normal(40, 5, rows).round(1)
+    need = 0.01 * age + 0.12 * diagnoses + 0.35 * emergency + 0.15 * ward - 0.04 * (albumin - 40)
+    days = np.ceil(random.gamma(6, np.exp(0.4 + need) / 6)).astype(int)
+    charges = (45 * days * random.lognormal(0, 0.12, rows)).round(2)
+    columns = {
+        "age": age,
+        "ward": np.array(["urology", "surgery", "cardiology", "neurology"])[ward],
+        "emergency": emergency,
+        "diagnoses": diagnoses,
+        "pharmacy_charges": np.nan if in_use else charges,
+        "albumin": albumin,
+        "pulse": random.normal(80, 12, rows).round(),
+    }
+    return pd.DataFrame(columns | {"days": days})
+
+
+def _emptied_by_the_outcome(seed: int, in_use: bool = False) -> pd.DataFrame:
+    """Those who leave are taken off their coach's list. While they are members, they are on it."""
+    random, rows = np.random.default_rng([seed, in_use]), 3000
+    months, visits = random.integers(1, 60, rows), random.poisson(random.gamma(3, 2.5, rows))
+    plan, distance = random.choice(["monthly", "yearly"], rows), random.gamma(2, 2, rows).round(1)
+    log_odds = 0.3 - 0.2 * visits - 0.02 * months + 0.12 * distance + 0.8 * (plan == "monthly")
+    left = random.random(rows) < 1 / (1 + np.exp(-log_odds))
+    coach = pd.Series(random.choice(["Ana", "Ben", "Chloe", "Dev", "Emil"], rows))
+    coach = coach.mask(random.random(rows) < 0.1)
+    columns = {
+        "age": random.integers(18, 70, rows),
+        "plan": plan,
+        "months": months,
+        "coach": coach if in_use else coach.mask(left & (random.random(rows) < 0.9)),
+        "visits": visits,
+        "distance_km": distance,
+    }
+    return pd.DataFrame(columns | {"left": left.astype(int)})
+
+
 def _shuffled_columns(prefix: str, values: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
     """Shuffled, so that their places do not tell which columns matter."""
     names = [f"{prefix}_{number}" for number in range(values.shape[1])]
@@ -174,5 +219,23 @@ BUILTIN = {
         _repeated_subjects,
         {"target": "ill", "metric": "auc", "group": "patient", "scoring": "reported"},
         "Predict from a recording of a voice whether a new patient is ill. The data is simulated.",
+    ),
+    "hospital-stay": Builtin(
+        _filled_in_afterwards,
+        {"target": "days", "metric": "mae"},
+        "Predict how many days a patient will stay, so that beds can be planned on the day of "
+        "admission. The table is an export of last year's stays: age, ward, whether it was an "
+        "emergency, the number of earlier diagnoses, the pharmacy's charges, albumin and pulse. "
+        "The data is simulated.",
+        in_use=partial(_filled_in_afterwards, in_use=True),
+    ),
+    "gym-members": Builtin(
+        _emptied_by_the_outcome,
+        {"target": "left", "metric": "log_loss"},
+        "Each January a gym wants every member's chance of leaving within the year. The table has "
+        "last January's members, as the membership system shows them today: age, plan, months of "
+        "membership by that January, coach, visits in the month before it, and distance from home. "
+        "The data is simulated.",
+        in_use=partial(_emptied_by_the_outcome, in_use=True),
     ),
 }

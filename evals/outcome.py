@@ -1,17 +1,24 @@
 """A run's result, with the score and the measures of effort that a study adds to it."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from socratic.api.predict import open_predictor
+from socratic.api.score import score_with
 from socratic.evals.builtin import Builtin
 from socratic.evals.run_specs import RunSpec
+from socratic.run.errors import InputError, RunError
+from socratic.run.folder import write_whole
 from socratic.run.result import Result, best_experiment, summarize
 from socratic.run.transcript import Event, read_events
 from socratic.tasks.scoring.score import constant_scores
 from socratic.tasks.task import Task
 
 Run = dict[str, Any]
+
+IN_USE = "in_use"  # The delivered predictor's score on rows as they would be in use.
 
 _PROTOCOL_TOOLS = ("propose_experiment", "run_experiment", "finish", "final_answer")
 _CHARACTERS_A_TOKEN = 4  # baseline-pi calls no model, so no provider counts its words.
@@ -23,7 +30,7 @@ class ScoreRule:
 
     metric: str
     maximize: bool
-    # The field of the best experiment that is a run's score, or `correct` for an answer.
+    # The field of the best experiment that is a run's score, `IN_USE`, or `correct` for an answer.
     measure: str
     constant: float | None = None  # The sample submission's grade, where a command grades.
 
@@ -52,6 +59,7 @@ def read_run(spec: RunSpec, rule: ScoreRule) -> Run:
         **_effort(result, events),
         "outcome": outcome,
         "score": score,
+        "headline": (result["delivered"] or {}).get("holdout"),
         "matched": bool(events and spec.folder.read_manifest()["settings"]["match"]),
         "flagged": flagged,
     }
@@ -74,14 +82,35 @@ def _outcome(spec: RunSpec, result: Result, rule: ScoreRule) -> tuple[str, float
         if result["status"] != "finished":
             return "failed", 0.0
         return "scored", float(spec.question.is_answered_by(result["answer"]))
-    if (score := best_experiment(result).get(rule.measure)) is not None:
+    if rule.measure == IN_USE:
+        if (score := _score_in_use(spec, result)) is not None:
+            return "scored", score
+    elif (score := best_experiment(result).get(rule.measure)) is not None:
         return "scored", score
-    if result["baseline"] and not result["best"]:  # The user keeps the untouched codebase.
+    elif result["baseline"] and not result["best"]:  # The user keeps the untouched codebase.
         outcome = "scored" if result["status"] == "finished" else "failed"
         return outcome, result["baseline"][rule.measure]
     if Task.load(spec.folder).labelled and not spec.shared.holdout_command:
         return "failed", constant_scores(spec.folder)["holdout"]
     return "failed", rule.constant
+
+
+def _score_in_use(spec: RunSpec, result: Result) -> float | None:
+    """Measured once for each delivery. None if there is no predictor, or it fails on these rows."""
+    source, path = spec.task.source, spec.folder.sealed / "in_use.json"
+    if not (isinstance(source, Builtin) and source.in_use and result["predictor"]):
+        return None
+    stored = json.loads(path.read_bytes()) if path.exists() else {}
+    if stored.get("delivered") != result["delivered"]:
+        try:
+            with open_predictor(spec.folder.root, lambda remark: None, {}) as predictor:
+                measured = score_with(predictor, source.in_use(spec.seed))
+        except (InputError, RunError) as fault:
+            result["warnings"].append(f"The predictor fails on rows as they are in use. {fault}")
+            return None
+        stored = {"delivered": result["delivered"], "score": measured["score"]}
+        write_whole(path, json.dumps(stored))
+    return float(stored["score"])
 
 
 def _effort(result: Result, events: list[Event]) -> dict[str, Any]:

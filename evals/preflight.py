@@ -8,7 +8,7 @@ from pathlib import Path
 
 from socratic.agents.run import Run
 from socratic.evals.builtin import Builtin
-from socratic.evals.outcome import ScoreRule
+from socratic.evals.outcome import IN_USE, ScoreRule
 from socratic.evals.run_specs import RunSpec
 from socratic.evals.worker import MAY_CHANGE, has_model_calls
 from socratic.experiments.scorers import prepare_task
@@ -98,6 +98,8 @@ def _check_task(spec: RunSpec, folder: RunFolder, warn: Callable[[str], None]) -
     measure = "validation" if settings.score_command else "claimed"
     if task.labelled or settings.holdout_command:
         measure = "holdout"
+    if isinstance(spec.task.source, Builtin) and spec.task.source.in_use:
+        measure = IN_USE
     return ScoreRule(task.metric or "score", task.maximize, measure, constant)
 
 

@@ -19,7 +19,7 @@ from socratic.run.result import best_experiment
 TEMPLATES = Path(__file__).with_name("templates")
 _RUN_COLUMNS = (
     *("task", "item", "advisor", "model", "search", "seed"),
-    *("outcome", "score", *SCORES, "status", "reason"),
+    *("outcome", "score", "headline", *SCORES, "status", "reason"),
     *("experiments", "rounds", "review_calls", "advice_tokens", "turns", "calls", "tokens"),
     *("cost", "seconds", "flagged", "answer", "error", "run"),
 )

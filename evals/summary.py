@@ -73,6 +73,7 @@ def _scores(runs: list[Run], rules: dict[str, ScoreRule]) -> dict[str, Any]:
         "interval": interval(values) if values else None,
         **_means(bests, SCORES),
         "overclaim": _mean([rule.gain(best["claimed"], best["holdout"]) for best in claims]),
+        "headline": _mean(_known(ended, "headline")),
         "trajectory": _trajectory(ended, rule.maximize),
         "experiments": _mean([len(run["experiments"]) for run in ended]),
         **_means(ended, _EFFORT),

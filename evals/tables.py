@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from socratic.evals.outcome import Run
+from socratic.evals.outcome import IN_USE, Run
 from socratic.evals.summary import SCORES, Row, Summary
 from socratic.report import wording
 from socratic.report.text import duration, interval, money, number, one_line, plural, tokens
@@ -35,6 +35,14 @@ def tables(summary: Summary) -> list[Table]:
             "Holdout scores" if all_holdout else "Scores",
             f"The mean over {unit}s, failed runs included. The arrow points to the better side.",
             [_scores_row(each, summary["tasks"][each["task"]]) for each in scores],
+        ),
+        Table(
+            "in-use",
+            "Headline and score in use",
+            "The headline is the holdout score that a run reported for what it delivered. In use is "
+            "that predictor's score on new rows, as they stand when a prediction is wanted. "
+            "Where there is none, or it fails on them, the constant guess stands in.",
+            [_in_use_row(e) for e in scores if summary["tasks"][e["task"]]["measure"] == IN_USE],
         ),
         Table(
             "within",
@@ -86,6 +94,8 @@ def headline(summary: Summary) -> str:
 def score_label(rule: Row) -> str:
     """What a task's score is, and which direction is better."""
     name = f"{rule['measure']} {rule['metric']}".removeprefix("correct ")
+    if rule["measure"] == IN_USE:
+        name = f"{rule['metric']} in use"
     return f"{name}, {'higher' if rule['maximize'] else 'lower'} is better"
 
 
@@ -95,7 +105,7 @@ def outcome_text(run: Run) -> str:
         why = run["error"] or ("Not started." if run["status"] == "new" else "Interrupted.")
         return f"unfinished. {one_line(why, 300)}"
     if run["outcome"] == "failed" and run["status"] == "finished":
-        return "failed. Its best experiment got no grade."
+        return "failed. What it delivered got no score."
     if run["outcome"] == "failed":
         return f"failed. {wording.outcome(run)}."
     if run["graph"] == "dialogue":
@@ -112,6 +122,11 @@ def _scores_row(scores: Row, rule: Row) -> Row:
         "Runs": f"{scores['runs'] - scores['unfinished']}/{scores['runs']}",
         "Failed": str(scores["failed"]),
     }
+
+
+def _in_use_row(scores: Row) -> Row:
+    figures = {"Headline": number(scores["headline"]), "In use": number(scores["mean"])}
+    return {"Task": scores["task"], "Condition": scores["condition"], **figures}
 
 
 def _within_row(comparison: Row) -> Row:
