@@ -39,8 +39,8 @@ def tables(summary: Summary) -> list[Table]:
         Table(
             "in-use",
             "Headline and score in use",
-            "The headline is the holdout score that a run reported for what it delivered. In use is "
-            "that predictor's score on new rows, as they stand when a prediction is wanted. "
+            "The headline is the holdout score that a run reported for what it delivered. In use "
+            "is that predictor's score on new rows, as they stand when a prediction is wanted. "
             "Where there is none, or it fails on them, the constant guess stands in.",
             [_in_use_row(e) for e in scores if summary["tasks"][e["task"]]["measure"] == IN_USE],
         ),

@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 from lab import APPROVED, call, propose, socratic
 
+from socratic import predict
+from socratic.agents import demo
 from socratic.cli import main
 from socratic.run.folder import RunFolder
 from socratic.run.settings import ROLES
@@ -71,56 +73,48 @@ def test_a_replay_uses_every_stored_reply(replay, graph):
 def test_every_experiment_is_approved_scored_and_estimated(replay):
     result = replay("research").result
     course = [(each["session"], each["rounds"]) for each in result["experiments"]]
-    assert course == [(1, 2), (1, 1), (2, 2)]
+    assert course == [(1, 1), (1, 2)]
     for each in result["experiments"]:
         low, high = each["validation_interval"]
         assert each["approved"]
         assert low < each["claimed"] < high
 
 
-def test_a_question_leads_to_a_measurement_that_changes_the_plan(replay):
+def test_a_score_too_good_to_be_true_is_questioned_and_its_column_dropped(replay):
     run = replay("research")
-    first, revised, *_ = of_kind(run.events, "plan")
-    asked = of_kind(run.events, "verdict", outcome="questions")[0]
-    [measured] = of_kind(run.events, "output", name="python")
-    assert run.events.index(asked) < run.events.index(measured) < run.events.index(revised)
-    assert "trees" in first["hypothesis"]
-    assert "straight line" in revised["hypothesis"]
-    assert measured["text"].strip() in run.shown
+    leaky, _ = of_kind(run.events, "experiment")
+    [asked] = of_kind(run.events, "verdict", outcome="questions")
+    _, read = of_kind(run.events, "output", name="bash")
+    [dropped] = of_kind(run.events, "dropped")
+    course = [run.events.index(each) for each in (leaky, asked, read, dropped)]
+    assert course == sorted(course)
+    assert "leans on dose" in run.shown
+    assert "at the one-year visit" in read["text"]
+    assert [(e["column"], e["by"]) for e in run.result["dropped"]] == [("dose", "scientist")]
 
 
-def test_what_the_replies_say_of_the_measurements_is_true(replay):
-    run = replay("research")
-    [measured] = of_kind(run.events, "output", name="python")
-    rows = re.findall(r"(\w+) ([\d.]+) / ([\d.]+)", measured["text"])
-    seen = {name: float(error) for name, error, _ in rows}
-    unseen = {name: float(error) for name, _, error in rows}
-    assert seen["trees"] < unseen["trees"] / 5
-    assert unseen["trees"] > 1.1 * unseen["line"]
-    assert unseen["products"] > 1.02 * unseen["line"]
-    line, curve, _ = run.result["experiments"]
-    assert curve["validation"] == pytest.approx(line["validation"], rel=0.05)
+def test_the_honest_model_is_delivered_and_what_the_replies_say_of_it_is_true(replay):
+    result = replay("research").result
+    leaky, honest = result["experiments"]
+    assert leaky["excluded"] and leaky["holdout"] < honest["holdout"] / 3
+    assert result["delivered"]["experiments"] == {"2": 1.0}
+    assert result["delivered"]["holdout_interval"][1] < result["constant"]["holdout"]
+    assert result["closing_review"] == "approved"
+
+
+def test_the_demos_model_predicts_patients_who_have_no_dose_yet(replay, tmp_path):
+    patients = demo.write_new_rows(tmp_path)
+    assert "dose" not in patients.read_text()
+    lean, middling, heavy = predict(replay("research").result["run"], patients)["progression"]
+    assert lean < middling < heavy
 
 
 def test_advice_is_withheld_and_rewritten(replay):
     events = replay("research").events
     [withheld] = of_kind(events, "withheld")
     verdicts = of_kind(events, "verdict")
-    assert "ridge" in withheld["text"]
-    assert not any("ridge" in each["text"] or each["neutral"] for each in verdicts)
-
-
-def test_socrates_recalls_what_the_second_session_forgot(replay):
-    run = replay("research")
-    [reset] = of_kind(run.events, "session", number=2)
-    later = run.events[run.events.index(reset) :]
-    repeat, revised = of_kind(later, "plan")
-    assert "Session 2" in run.shown
-    assert not any("products" in each["hypothesis"] for each in run.result["experiments"])
-    assert "products" in repeat["methodology"]
-    assert "first review" in of_kind(later, "verdict")[0]["text"]
-    assert "do not help" in of_kind(later, "output", name="bash")[0]["text"]
-    assert "products" not in revised["methodology"]
+    assert "dropping" in withheld["text"]
+    assert not any("dropping" in each["text"] or each["neutral"] for each in verdicts)
 
 
 def test_exact_fractions_find_what_floats_miss_and_plato_checks_it(replay):
@@ -137,8 +131,7 @@ def test_exact_fractions_find_what_floats_miss_and_plato_checks_it(replay):
 @both
 def test_the_stored_replies_quote_no_score(graph):
     replies = [reply for each in stored(graph).values() for reply in each]
-    # The kernel's width is a setting, and the only decimal that belongs there.
-    assert re.findall(r"(?<!gamma=)\d+\.\d+", json.dumps(replies)) == []
+    assert re.findall(r"\d+\.\d+", json.dumps(replies)) == []
 
 
 @both

@@ -158,7 +158,7 @@ def check_the_chat(client, lab):
 
 def check_the_research_demo(client):
     state = client.runs.wait(None, "research", input=DEMO, context={"hours": 6, "experiments": 10})
-    assert state["result"]["replay"] and len(state["result"]["experiments"]) == 3
+    assert state["result"]["replay"] and len(state["result"]["experiments"]) == 2
 
 
 def test_the_clones_config_is_that_of_the_command():

@@ -1,7 +1,8 @@
-"""The demos: a real table and a real puzzle, with stored replies for when no model is named."""
+"""The demos: a table with a leak and a puzzle, with stored replies for when no model is named."""
 
 import csv
 import json
+import random
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,23 @@ SUBJECTS: dict[GraphName, str] = {
     "dialogue": "Make 24 from 3, 3, 8 and 8. Use each number once, with only + - * / and brackets.",
 }
 _TASK = {"target": "progression", "metric": "rmse", "id": "id"}
-_BUDGET = {"experiments": 3, "experiments_per_session": 2}
+_BUDGET = {"experiments": 2}
 # The stored replies fit only one sequence of events, which any of these settings would change.
 _REPLAYED = (
     *("advisor", "proofreader", "rounds", "scoring", "score_command", "tool_calls", "seed"),
-    *("group", "time", "goal", "turns", "closing_review", *_TASK, *_BUDGET),
+    *("group", "time", "goal", "turns", "closing_review", "experiments_per_session"),
+    *(*_TASK, *_BUDGET),
 )
 _DESCRIPTION = """\
-Predict how far each patient's diabetes has progressed one year on (`progression`) from ten
-baseline measurements: age, sex, body mass index, blood pressure and six blood serum values.
-The data is from Efron, Hastie, Johnstone and Tibshirani (2004), as scikit-learn ships it.
+At a patient's first visit, predict how far their diabetes will have progressed one year on
+(`progression`). The data is from Efron, Hastie, Johnstone and Tibshirani (2004), as scikit-learn
+ships it, with one column that is made up for this demo.
+"""
+_COLUMNS = """\
+age, sex, bmi, bp: age, sex, body mass index and blood pressure at the first visit
+s1 to s6: six blood serum values at the first visit
+dose: daily units of insulin, as the doctor set them at the one-year visit (made up for this demo)
+progression: how far the disease had progressed at the one-year visit
 """
 _NEW_PATIENTS = """\
 id,age,sex,bmi,bp,s1,s2,s3,s4,s5,s6
@@ -50,6 +58,7 @@ def settings_for(graph: GraphName, settings: Settings) -> Settings:
     replayed = {name: own.get(name, defaults[name]) for name in _REPLAYED}
     if "base_url" in settings.given():
         raise InputError("No model uses --base-url. Name one with --model, or drop it to replay.")
+    # Fitting the baseline, before and after the drop, would take most of the replay's time.
     offline = {"model": REPLAY, "base_url": None, "max_cost": None, "baseline": False}
     replay = Settings.stored(settings.model_dump() | replayed | offline)
     check_replay(replay, Settings.stored(replay.model_dump() | settings.given()))
@@ -64,22 +73,24 @@ def check_replay(before: Settings, after: Settings) -> None:
 
 
 def write_task(folder: Path) -> Path:
-    """Write the diabetes table as a task folder."""
+    """Write the diabetes table as a task folder, with a `dose` that follows from the outcome."""
     from sklearn.datasets import load_diabetes
 
-    data = load_diabetes(scaled=False)
+    data, noise = load_diabetes(scaled=False), random.Random(0)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "description.md").write_text(_DESCRIPTION)
+    (folder / "columns.txt").write_text(_COLUMNS)
     with (folder / "train.csv").open("w", newline="") as file:
         table = csv.writer(file)
-        table.writerow(["id", *data.feature_names, "progression"])
+        table.writerow(["id", *data.feature_names, "dose", "progression"])
         for number, (row, label) in enumerate(zip(data.data, data.target, strict=True), 1):
-            table.writerow([number, *(f"{value:g}" for value in (*row, label))])
+            dose = round(10 + label / 5 + noise.uniform(-6, 6))
+            table.writerow([number, *(f"{value:g}" for value in (*row, dose, label))])
     return folder
 
 
 def write_new_rows(run: Path) -> Path:
-    """Write three made-up patients, whose progression nobody knows."""
+    """Write three made-up patients, at their first visit, so without a dose."""
     (path := run / "new_patients.csv").write_text(_NEW_PATIENTS)
     return path
 
