@@ -63,7 +63,7 @@ def main() -> None:
         run = call("run_experiment", command="python m.py fit", predict="python m.py predict")
         wait = call("ask_human", question="Is that enough?")
         lab.serve([call("write_file", path="m.py", content=MODEL), propose(), run, wait])
-        lab.research(split="random", experiments=2)
+        lab.research(split="random", experiments=2, baseline=False)
         print("Leans on:", lab.events("experiment")[0]["evidence"]["leans_on"])
     for name, (cpu, clock) in costs.items():
         print(f"{name:17} {cpu:5.1f} CPU s {clock:6.1f} s")
