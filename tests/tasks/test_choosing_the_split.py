@@ -101,6 +101,13 @@ def test_a_sample_of_a_large_table_still_shows_its_groups(tmp_path, monkeypatch,
     assert run_table(tmp_path, make(6000)).task.split.by == by
 
 
+def test_people_numbered_by_their_class_stay_together_though_the_number_is_withheld(tmp_path):
+    who = np.arange(400) // 5
+    run = run_table(tmp_path, independent(400).assign(who=who, y=np.where(who < 40, "ill", "well")))
+    assert (run.task.split.columns, run.task.withheld[0]["column"]) == (["who"], "who")
+    assert "'who' kept" not in run.task.brief
+
+
 def test_rows_without_a_date_train(tmp_path):
     table = dated(800)
     table.loc[:9, "k"] = ""

@@ -1,6 +1,6 @@
 """From the user's tables to labelled rows in three parts. Nothing here writes a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -63,7 +63,7 @@ def split_table(
     taken = {*roles.targets, roles.id, roles.weight}
     columns = read_columns(train.take(rows), [name for name in train.names if name not in taken])
     task = _without_leaks(task, rows, columns, settings, names_files)
-    columns = [each for each in columns if each.name not in task.roles.withheld]
+    columns = list(_for_splitting(task, columns))
     task.copied = copied_columns(task, rows, columns)
     if given := _given_split(task, settings):
         return task.divided(given)
@@ -144,6 +144,19 @@ def _without_leaks(
         withheld = []
     leaking = [name for name in leaks if name not in withheld]
     return replace(task, roles=replace(roles, withheld=withheld, leaking=leaking))
+
+
+def _for_splitting(task: Labelled, columns: list[Column]) -> Iterator[Column]:
+    """The columns that could order or group the rows.
+
+    A withheld one may still name the groups, as where patients are numbered by diagnosis.
+    """
+    for each in columns:
+        if each.name not in task.roles.withheld:
+            yield each
+        elif task.targets[0].classes and each.codes.min() >= 0:
+            is_amount = each.numbers is not None and (each.numbers % 1).any()
+            yield from [] if is_amount else [replace(each, numbers=None)]
 
 
 def _given_split(task: Labelled, settings: Settings) -> Split | None:
