@@ -61,7 +61,7 @@ def test_a_dropped_column_is_in_nothing_that_agents_or_the_refit_get(tmp_path):
     assert {"unlabelled.csv", "visits.tsv.csv", "test.csv"} <= {path.name for path in files}
     assert "secret" not in "".join([run.task.brief, *(path.read_text() for path in files)]).lower()
     assert load(run.folder.data / "more/visits.tsv.csv") == [{"n": "1"}] * 3
-    assert run.warned("cannot look inside 'old.pkl'")
+    assert run.warned("--keep gives 'old.pkl' as it is")
     assert not run.warned("does not see")
 
 

@@ -1,6 +1,8 @@
 """Dropping columns and splitting again in mid-run, and going back."""
 
 import os
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -25,6 +27,8 @@ def start(home, **settings):
     side.to_csv(task / "cities.csv", sep=";", index=False)
     side.to_parquet(task / "towns.parquet")
     side.to_excel(task / "places.xlsx", index=False)
+    with closing(sqlite3.connect(task / "places.db")) as database:
+        side.to_sql("places", database)
     save(task / "many/deep/visits.csv", [{"n": 1, "sold": "yes"}])
     for number in range(201):
         (task / f"many/{number}.png").touch()
@@ -65,6 +69,7 @@ def test_a_dropped_column_leaves_every_table_and_comes_back_for_a_fork(tmp_path)
     assert list(pd.read_parquet(folder.data / "towns.parquet")) == ["city", "rain"]
     assert list(load(folder.data / "places.xlsx.csv")[0]) == ["city", "rain"]
     assert str(tmp_path / "task/many/deep/visits.csv") in task.hidden
+    assert not (folder.data / "places.db").exists()
     assert "- 'sold'" not in task.brief
     assert "'sold' was dropped" in task.brief
     assert constant_scores(folder) == scores
@@ -72,6 +77,12 @@ def test_a_dropped_column_leaves_every_table_and_comes_back_for_a_fork(tmp_path)
     assert revise(folder, []) == run.task
     assert contents(folder.root) == before
     assert contents(tmp_path / "task") == users
+
+
+def test_a_database_with_a_column_that_the_user_drops_is_withheld(tmp_path):
+    run = start(tmp_path, drop="sold")
+    assert not (run.folder.data / "places.db").exists()
+    assert run.warned("does not get 'places.db', which has 'sold'")
 
 
 def test_rows_are_sealed_again_by_a_group_even_one_that_was_dropped(tmp_path):

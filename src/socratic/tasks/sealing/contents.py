@@ -16,7 +16,7 @@ import tempfile
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import zip_longest
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -64,6 +64,20 @@ def contents(path: Path, encoding: str | None, depth: int = 0) -> Iterator[Conte
             yield from _contents(path, encoding, depth, Path(scratch))
     except Exception as error:  # Each format's library has errors of its own.
         raise CannotOpen from error
+
+
+def holds_columns(path: Path, head: Table | None, names: list[str], encoding: str | None) -> bool:
+    """Whether a database, an archive or a further sheet has one of these columns.
+
+    `head` is what the file gives when it is read as one table.
+    """
+    if path.suffix.lower() in (".txt", ".md") or is_media(path.name):
+        return False
+    if head is not None and not any("several sheets" in line for line in head.warnings):
+        return False
+    with suppress(CannotOpen):
+        return any(isinstance(t, Table) and t.find_all(names) for t in contents(path, encoding))
+    return False
 
 
 def _contents(path: Path, encoding: str | None, depth: int, scratch: Path) -> Iterator[Content]:

@@ -28,6 +28,7 @@ from socratic.tasks.scoring.sealed_rows import PARTS
 from socratic.tasks.scoring.submission import truth_in
 from socratic.tasks.sealing import brief_sections
 from socratic.tasks.sealing.columns import read_column
+from socratic.tasks.sealing.contents import holds_columns
 from socratic.tasks.sealing.ids import Ids
 from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.labels import Labels
@@ -44,7 +45,7 @@ def columns_to_drop(folder: RunFolder, text: str) -> list[str]:
     task = _sealed_task(folder)
     train = read_clean(folder.data / TRAIN, 0)
     key, *inputs = read_clean(folder.rows / TEST, 0).names
-    sides = (name for _, head in _side_tables(folder) for name in head.names)
+    sides = (name for _, head in _side_files(folder) if head is not None for name in head.names)
     names = _named(list(dict.fromkeys([*train.names, *sides])), text, task)
     if key in names:
         raise InputError(f"{key!r} names the rows, so it stays. A model need not read it.")
@@ -62,8 +63,6 @@ def columns_to_split_by(folder: RunFolder, text: str) -> list[str]:
         )
     if (_revision(folder) or {}).get("split_by"):
         raise InputError("The rows have been split again once, and that is the limit for a run.")
-    if not (folder.full_data / TRAIN).exists():
-        raise InputError("This run was stored by a version whose rows cannot be split again.")
     choices = read_clean(_as_prepared(folder, folder.full_data / TRAIN), 0).names
     names = _named(choices, text, task)
     _split_again(folder, (names, ""))
@@ -178,12 +177,17 @@ def _drop(folder: RunFolder, task: Task, names: list[str]) -> Task:
             write_csv(path, table.names, table.packed)
             path.chmod(0o444)
     hidden = list(task.hidden)
-    for path, head in list(_side_tables(folder)):
-        if head.find_all(names):
+    encoding = Settings.of_run(folder).encoding
+    for path, head in list(_side_files(folder)):
+        is_in_table = head is not None and head.find_all(names)
+        if is_in_table or holds_columns(path, head, names, encoding):
             _open_linked_folders(folder, path)
             hidden += [str(path.resolve())] if path.is_symlink() else []
             _save_original(folder, path)
-            _drop_from_side_table(path, head, names)
+            if head is not None and is_in_table:
+                _drop_from_side_table(path, head, names)
+            else:  # A database, say, which cannot be written without them.
+                path.unlink()
     if folder.schema.exists():
         _save_original(folder, folder.schema)
         schema = Schema.load(folder.schema)
@@ -195,7 +199,7 @@ def _drop(folder: RunFolder, task: Task, names: list[str]) -> Task:
 def _dropped_section(names: list[str]) -> str:
     return (
         f"## Dropped columns\n\nDuring this run {some(names, 100)} was dropped from every table. "
-        "Code that reads it will fail."
+        "Code that reads it will fail. A database or an archive that had it is gone from data/."
     )
 
 
@@ -205,14 +209,14 @@ def _own_tables(folder: RunFolder) -> list[Path]:
     return [*tables, folder.data / UNLABELLED_ROWS]
 
 
-def _side_tables(folder: RunFolder) -> Iterator[tuple[Path, Table]]:
-    """Each side table, and its first rows."""
+def _side_files(folder: RunFolder) -> Iterator[tuple[Path, Table | None]]:
+    """Each side file, and its first rows if it is a table."""
     own, encoding = set(_own_tables(folder)), Settings.of_run(folder).encoding
     for at, folders, names in os.walk(folder.data, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]  # Drafts.
         for path in (Path(at, name) for name in sorted(names) if not name.startswith(".")):
-            if path not in own and (head := peek_table(path, 100, encoding)) is not None:
-                yield path, head
+            if path not in own:
+                yield path, peek_table(path, 100, encoding)
 
 
 def _open_linked_folders(folder: RunFolder, path: Path) -> None:

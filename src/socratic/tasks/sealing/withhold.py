@@ -9,14 +9,13 @@ from pathlib import Path
 from socratic.tasks.layout import stem
 from socratic.tasks.reading.reading import is_table, zipped_files
 from socratic.tasks.reading.table import Table, fold, some
-from socratic.tasks.sealing.contents import CannotOpen, contents, is_media, words_of
+from socratic.tasks.sealing.contents import CannotOpen, contents, holds_columns, is_media, words_of
 from socratic.tasks.sealing.label_search import LabelSearch
 from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.split import FEWEST_ROWS
 from socratic.tasks.side_files import SideFiles
 
 _OTHER_FORMATS = {".pkl", ".pickle", ".feather", ".arrow", ".h5", ".rds", ".bak"}
-_UNCHECKED = {*_OTHER_FORMATS, ".zip", ".7z", ".tar", ".tgz", ".gz", ".db", ".sqlite", ".npz"}
 _MANY, _SAMPLED = 100, 20  # Of more files of one kind in a folder, only some are opened at first.
 _SMALL, _MOST_SMALL = 2000, 5000  # Files of so few bytes are also read as one, up to so many.
 
@@ -126,26 +125,24 @@ def dropped_columns(files: SideFiles, task: Labelled, drop: str | None) -> None:
     for column in wanted:
         if not any(table.find(column) for table in [task.test, *heads.values()] if table):
             task.train.require(column, "--drop")
-    narrowed, unread = [], []
+    narrowed, holding = [], []
     for name, head in heads.items():
         if head is not None and head.find_all(wanted):
             files.rewrite(name).drop(wanted)
             narrowed.append(name)
-        elif _may_hide_columns(Path(name.lower()), head):
-            unread.append(name)
+        elif holds_columns(files.root / name, head, wanted, files.encoding):
+            holding.append(name)
     also = f", not even in {some(narrowed)}" if narrowed else ""
     files.notes.append(f"The agents do not get {some(wanted, 20)}{also}.")
-    if unread:
+    if names := files.hide_unless_kept(holding):
         files.warnings.append(
-            f"--drop cannot look inside {some(unread)}, and the Scientist can read it. If it has "
-            f"{some(wanted)}, move it to private/."
+            f"The Scientist does not get {some(names)}, which has {some(wanted)} and cannot be "
+            "written without it. Save its tables as CSV."
         )
-
-
-def _may_hide_columns(path: Path, head: Table | None) -> bool:
-    if head is not None:
-        return any("several sheets" in line for line in head.warnings)
-    return path.suffix in _UNCHECKED or (is_table(path) and path.suffix not in (".txt", ".json"))
+    if kept := [n for n in files.sizes if files.is_kept(n) and heads[n] is None]:
+        files.warnings.append(
+            f"--keep gives {some(kept)} as it is. If it has {some(wanted)}, agents can read that."
+        )
 
 
 def warn_of_leaks(files: SideFiles, task: Labelled) -> None:
