@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage
 from socratic.agents.agent import REPLIES_BEFORE_HINT, TEXT_CALLS_HINT, lacks_calls
 from socratic.agents.budget import REASONS
 from socratic.experiments.delivery.deliver import deliver, withdraw
+from socratic.experiments.delivery.overruling import begin_delivery
 from socratic.experiments.outputs import keep_outputs, log_outputs
 from socratic.experiments.progress import reason_to_end
 from socratic.experiments.revision import match_state
@@ -19,7 +20,7 @@ from socratic.nodes.context import Context
 from socratic.nodes.rulings import apply_waiting
 from socratic.report.page import refresh_report
 from socratic.run.deadline import stoppable
-from socratic.run.events import End
+from socratic.run.events import End, Overruled
 from socratic.run.prompts import prompt
 from socratic.run.result import STOPPED, closing_review, read_result
 from socratic.run.state import Update
@@ -49,21 +50,26 @@ def wrap_up(state: Any, context: Context, error: str | None = None) -> Update:
     def must_stop() -> bool:
         return time.monotonic() > deadline and request.exists()
 
-    seen = None
-    # The person may exclude an experiment or drop a column while the delivery is under way.
-    while (rulings := context.inbox.peek_rulings()) != seen:
-        if seen := rulings:
+    while True:
+        begin_delivery(run.folder)
+        if context.inbox.peek_rulings():
             withdraw(run.folder)
             with stoppable(lambda: False):  # A stop must not keep a ruling from taking effect.
                 state = apply_waiting(state, context)
             refresh_report(run.folder, log.warn, always=True)
+        began = log.next_id
         with stoppable(must_stop):
-            end = End(reason, state.get("answer"), error, delivery_began=log.next_id)
+            end = End(reason, state.get("answer"), error, delivery_began=began)
             end = _deliver(state, context, end)
-            # A delivery that was cut short makes a stopped run, which a resume takes up again.
-            log.add(end._replace(reason=STOPPED) if must_stop() and not error else end)
-            if any((end.holdouts or {}).values()):
-                run.folder.holdout_shown.touch()
+        if run.folder.overruled.exists():
+            log.add(Overruled(began))
+            continue
+        # A delivery that was cut short makes a stopped run, which a resume takes up again.
+        log.add(end._replace(reason=STOPPED) if must_stop() and not error else end)
+        if any((end.holdouts or {}).values()):
+            run.folder.holdout_shown.touch()
+        if not run.folder.overruled.exists():  # A ruling may have come just before that event.
+            break
     request.unlink(missing_ok=True)
     result = read_result(run.folder)
     message = AIMessage(prompt("closing", result=result))

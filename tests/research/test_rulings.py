@@ -10,7 +10,9 @@ from lab import APPROVED, FINISH, bash, call, propose, together
 import socratic
 from socratic.api import runner, steering
 from socratic.cli import main
+from socratic.experiments.delivery import swap
 from socratic.run.result import read_result
+from socratic.run.transcript import read_events
 
 # The table's y is about 3x. Its `late` is y with less noise, and is known only afterwards.
 APPLY = """\
@@ -158,15 +160,24 @@ def test_a_kill_during_an_exclusion_leaves_nothing_of_the_excluded_model(lab, ta
     assert lab.resume()["delivered"]["experiments"] == {"2": 1} and lab.folder.submission.exists()
 
 
-def test_a_model_that_is_excluded_during_its_refit_is_never_put_in_place(lab, task):
-    def exclude_and_die(event):
-        if event["kind"] == "delivering":
-            steering.exclude(lab.folder, 1)
-        elif event["kind"] == "end":
-            raise KeyboardInterrupt
+@pytest.mark.parametrize(("rule", "what"), [(steering.exclude, 1), (steering.drop, "late")])
+def test_a_model_that_is_ruled_out_during_its_refit_is_never_delivered(
+    lab, task, monkeypatch, rule, what
+):
+    def rule_out(event):
+        if event["kind"] == "delivering" and event["best"] == 1:
+            rule(lab.folder, what)
 
+    def swap_in(folder, real=swap.swap_in):
+        real(folder)
+        put_in_place.extend(e["id"] for e in json.loads(folder.predictor.read_text())["members"])
+
+    put_in_place = []
+    monkeypatch.setattr(swap, "swap_in", swap_in)
     lab.serve(BOTH)
     settings = lab.settings(experiments=2, ensemble=False)
-    runner.start("research", str(task), settings, runner.Audience(exclude_and_die))
-    assert not lab.folder.submission.exists() and not lab.folder.best.exists()
-    assert lab.resume()["delivered"]["experiments"] == {"2": 1}
+    runner.start("research", str(task), settings, runner.Audience(rule_out))
+    assert put_in_place == [2]
+    ends = [each for each in read_events(lab.folder.transcript) if each["kind"] == "end"]
+    assert [each["delivered"]["experiments"] for each in ends] == [{"2": 1}]
+    assert "overruled" not in (lab.folder.root / "report.html").read_text()

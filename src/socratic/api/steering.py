@@ -40,8 +40,7 @@ def exclude(folder: RunFolder, number: int, why: str = "") -> Result:
     shown = folder.holdout_shown.exists()
     entry = {"id": number, "why": _checked(why) or NO_REASON, "holdout_shown": shown}
     if not any(each.get("id") == number for each in read_events(folder.inbox)):
-        _withdraw(folder)  # First, so that no kill leaves an excluded model as the submission.
-        _send(folder, {"kind": "excluded", **entry})
+        _send_ruling(folder, {"kind": "excluded", **entry})
     return _show_sent(folder)
 
 
@@ -59,8 +58,7 @@ def drop(folder: RunFolder, columns: str, why: str = "") -> Result:
         "why": _checked(why) or NO_REASON,
         "holdout_shown": folder.holdout_shown.exists(),
     }
-    _withdraw(folder)
-    _send(folder, entry)
+    _send_ruling(folder, entry)
     return _show_sent(folder)
 
 
@@ -128,10 +126,13 @@ def _wait_for_exit(folder: RunFolder) -> None:
 # These imports are slow, and a note or a stop for a live run needs none of them.
 
 
-def _withdraw(folder: RunFolder) -> None:
+def _send_ruling(folder: RunFolder, entry: Event) -> None:
     from socratic.experiments.delivery.deliver import withdraw
+    from socratic.experiments.delivery.overruling import overruling
 
-    withdraw(folder)
+    with overruling(folder):
+        withdraw(folder)  # First, so that no kill leaves an excluded model as the submission.
+        _send(folder, entry)
 
 
 def _finish(folder: RunFolder) -> None:

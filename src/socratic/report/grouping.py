@@ -14,7 +14,7 @@ EVENT_OF_TOOL = {
 }
 # These events repeat the message just before them, where it is this speaker's.
 _REPEATS_MESSAGE_OF = {"answers": "scientist", "proofread": "proofreader"}
-_NOT_STEPS = ("start", "end", "usage", "baseline", "turn", "delivering")
+_NOT_STEPS = ("start", "end", "usage", "baseline", "turn", "delivering", "overruled")
 _SECTION_EVENTS = (
     *("session", "plan", "answers", "verdict", "deadlock", "launch", "experiment"),
     *("closing", "report", "closed"),

@@ -169,6 +169,12 @@ class Delivering(NamedTuple):
     best: int  # The experiments are over, and what the user takes away is being checked.
 
 
+class Overruled(NamedTuple):
+    """A ruling came during the delivery, which is begun again."""
+
+    delivery_began: int  # As in `End`.
+
+
 class Excluded(NamedTuple):
     id: int  # Of the experiment.
     why: str

@@ -92,6 +92,8 @@ class RunFolder:
     baseline = _At("baseline.json", under="sealed")  # The scores of its untouched code.
     # Exists once the person could see a holdout score. A resume may write over that event.
     holdout_shown = _At("holdout.shown", under="sealed")
+    overruled = _At("overruled", under="sealed")  # Exists from a ruling until a delivery begins.
+    delivery_lock = _At("delivery.lock", under="sealed")
 
     # Agents read these through links in the workspace, and cannot change them.
     data = _At("data")

@@ -10,6 +10,7 @@ from socratic.agents.run import Run
 from socratic.experiments.codebase.measuring import Measurer
 from socratic.experiments.codebase.patch import Branch, Step, filter_warning, make_patch
 from socratic.experiments.codebase.trees import Trees
+from socratic.experiments.delivery.overruling import handing_over
 from socratic.experiments.reused_folder import discard
 from socratic.experiments.scorers.noise import is_loss
 from socratic.experiments.scorers.score_command import ScoringFailed
@@ -65,15 +66,18 @@ def _deliver(
     if holdout and is_loss(holdout):
         return end
 
-    write_whole(draft.patch, make_patch(trees, trees.tree(winner)))
-    branch = _write_branch(run, log, trees, steps, draft.branch) if trees.codebase.head else None
+    with handing_over(run.folder) as may:
+        if not may:
+            return end
+        write_whole(draft.patch, make_patch(trees, trees.tree(winner)))
+        branch = trees.codebase.head and _write_branch(run, log, trees, steps, draft.branch)
     delivered = {
         "experiments": {str(winner): 1.0},
         "validation": found["after"],
         "holdout": holdout and holdout["after"],
         "holdout_interval": None,
     }
-    return end._replace(patch=True, delivered=delivered, branch=branch)
+    return end._replace(patch=True, delivered=delivered, branch=branch or None)
 
 
 def _measure_afresh(measurer: Measurer, log: EventLog, winner: int, exact: bool) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from socratic.experiments.codebase.delivery import deliver_patch
 from socratic.experiments.delivery import ensemble, swap
 from socratic.experiments.delivery.best_folder import BestFolder
 from socratic.experiments.delivery.member import Member
+from socratic.experiments.delivery.overruling import handing_over
 from socratic.experiments.delivery.selection import Selection
 from socratic.experiments.scorers.command import score_afresh
 from socratic.run.deadline import stoppable
@@ -24,7 +25,7 @@ from socratic.run.events import Delivering, End
 from socratic.run.folder import RunFolder, remove, write_whole
 from socratic.run.result import name_of
 from socratic.run.state import Experiment
-from socratic.run.transcript import Event, read_events
+from socratic.run.transcript import Event
 from socratic.tasks.scoring import own_metric
 from socratic.tasks.scoring import score as scoring
 from socratic.tasks.scoring.holdout_plot import holdout_plots
@@ -61,13 +62,14 @@ def deliver(
             return _deliver_predictor(Selection(run, log, budget, no_refit), experiments, best, end)
         scores = _own_scores(best, end) | score_afresh(run, log, budget, best)
         BestFolder(run, folder.best_draft).fill_with_experiment(best, scores)
-        _hand_over(run, [best["id"]], folder.measured(best["id"]))
+        _hand_over(run, folder.measured(best["id"]))
         return end._replace(submission=run.task.has_test_rows, rerun=True, delivered=scores)
     except Exception as error:  # No fault here is worth the run's result.
-        with suppress(Exception):
+        with suppress(Exception), handing_over(folder) as may:
             remove(folder.best_draft)
             withdraw(folder)
-            _submit(run, folder.measured(best["id"]))
+            if may:
+                _submit(run, folder.measured(best["id"]))
         submission = folder.submission.exists()
         kept = " The submission holds its own predictions." if submission else ""
         log.warn(
@@ -106,7 +108,7 @@ def _deliver_predictor(
     if not members:
         fault = fault or "It failed its checks."
         draft.fill_with_experiment(best, _own_scores(best, end), fault)
-        _hand_over(run, [best["id"]], folder.measured(best["id"]))
+        _hand_over(run, folder.measured(best["id"]))
         kept = " The submission holds its own predictions." if run.task.has_test_rows else ""
         selection.log.warn(f"{name} cannot predict new rows. {fault}{kept}")
         return end._replace(refit=False)
@@ -117,7 +119,7 @@ def _deliver_predictor(
     scores = dict(end.delivered or {}, leans_on=selection.leans_on(members))
     scores["columns"] = draft.fill_with_predictor(members, scores | {"verdict": end.verdict})
     scores["side_files"] = sorted({name for member, _ in members for name in member.side})
-    _hand_over(run, list(weights), _test_answers(run, members) if run.task.has_test_rows else None)
+    _hand_over(run, _test_answers(run, members) if run.task.has_test_rows else None)
     if fault:
         others = " and ".join(name_of(member.number) for member, _ in members)
         selection.log.warn(
@@ -194,14 +196,14 @@ def _blend(run: Run, sample: Path, parts: list[tuple[Path, float]], name: str) -
     return run.folder.refits / name
 
 
-def _hand_over(run: Run, numbers: list[int], submission: Path | None) -> None:
-    """Put the draft and the submission of these experiments in place of the earlier ones."""
-    if any(entry.get("id") in numbers for entry in read_events(run.folder.inbox)):
-        return  # One was excluded meanwhile, so `wrap_up` delivers again.
-    remove(run.folder.submission)
-    swap.swap_in(run.folder)
-    if submission:
-        _submit(run, submission)
+def _hand_over(run: Run, submission: Path | None) -> None:
+    """Put the draft and the submission in place of the earlier ones, unless they are overruled."""
+    with handing_over(run.folder) as may:
+        if may:
+            remove(run.folder.submission)
+            swap.swap_in(run.folder)
+            if submission:
+                _submit(run, submission)
 
 
 def _submit(run: Run, submission: Path) -> None:
