@@ -84,6 +84,8 @@ def test_a_dataframe_keeps_its_index_and_gets_no_invented_id(ensemble):
     found = socratic.predict(out, pd.DataFrame({"x": [1, 1, 4.5]}, index=["c", "a", "b"]))
     assert list(found.columns) == ["y"] and list(found.index) == ["c", "a", "b"]
     assert list(found.y) == pytest.approx([slope, slope, 4.5 * slope])
+    found = socratic.predict(out, pd.DataFrame({"x": [1, 2], "ID": ["07", "08"]}))
+    assert list(found.columns) == ["ID", "y"] and list(found.ID) == ["07", "08"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 from socratic.run.errors import InputError
 from socratic.tasks.new_rows import read_new_rows
 from socratic.tasks.reading.dates import times_after
-from socratic.tasks.reading.reading import read_table
+from socratic.tasks.reading.reading import read_frame, read_table
 from socratic.tasks.reading.table import Table, unpack
 from socratic.tasks.schema import Schema, learn_schema
 from socratic.tasks.spelling import Speller
@@ -213,6 +213,14 @@ def test_a_dataframe_is_spelt_as_the_training_file_was():
     )
     rows = [["004", "20000", "04.03.2024", "1"], ["010", "NA", "04.03.2024", "1"]]
     assert converted(training, frame) == (rows, "")
+
+
+def test_a_dataframes_own_types_are_read_with_their_gaps():
+    values = {"Int64": 7, "Float64": 2.5, "boolean": True, "category": "a", "string": "b"}
+    frame = pd.DataFrame({kind: pd.Series([v, None], dtype=kind) for kind, v in values.items()})
+    frame["when"], frame["list"] = pd.to_datetime(["2024-03-04", None]), [[1], None]
+    rows = [["7", "2.5", "True", "a", "b", "2024-03-04", "[1]"], [""] * 7]
+    assert list(read_frame(frame, numbered=False).rows()) == rows
 
 
 def test_new_rows_in_another_code_page_are_refused_until_it_is_named():

@@ -24,7 +24,7 @@ from socratic.run.settings import Settings
 from socratic.run.transcript import read_events
 from socratic.tasks import side_tables
 from socratic.tasks.new_rows import NewRows, find_rows, read_new_rows
-from socratic.tasks.reading.table import Table, id_key, read_clean, write_csv
+from socratic.tasks.reading.table import Table, id_key, read_clean, tidy, write_csv
 from socratic.tasks.schema import Column, Schema
 from socratic.tasks.spelling import Speller
 from socratic.tools.sandbox import process
@@ -45,14 +45,14 @@ def predict(run: str | Path, table: str | Path | pd.DataFrame, **settings: Any) 
     such as a category that training never had, is logged as a warning.
     """
     with open_predictor(run, logging.getLogger("socratic").warning, settings) as predictor:
-        answers = predictor.answer(predictor.read(table))
-    frame = answers.frame()
-    if not isinstance(table, str | Path):
-        frame.index = table.index
-        if answers.key in table.columns:
-            frame[answers.key] = table[answers.key].array
-        elif answers.key and answers.key in table.index.names:
-            del frame[answers.key]
+        new = predictor.read(table)
+        if isinstance(table, str | Path):
+            return predictor.answer(new).frame()
+        frame = predictor.answer(replace(new, key=None, users_key=None)).frame()
+    frame.index = table.index
+    for place, name in enumerate(table.columns):  # The ids keep their type.
+        if new.users_key and tidy(str(name)) == tidy(new.users_key):
+            frame.insert(0, name, table.iloc[:, place].array)
     return frame
 
 
@@ -82,14 +82,14 @@ class Answers:
     """A row for each of the user's: their id if they have one, then the predictions."""
 
     table: Table
-    key: str | None  # The name of the ids' column.
-    types: dict[str, Callable[[str], Any]]  # For each column. They do not depend on the rows.
+    types: dict[str, Callable[[str], Any]]  # For each column.
 
     def columns(self) -> dict[str, list[Any]]:
-        return {
-            name: [convert(cell) if cell else None for cell in self.table.cells(name)]
-            for name, convert in self.types.items()
-        }
+        columns: dict[str, list[Any]] = {name: [] for name in self.types}
+        for block in self.table.column_blocks(list(columns)):
+            for (name, convert), cells in zip(self.types.items(), block, strict=True):
+                columns[name] += [convert(cell.decode()) if cell else None for cell in cells]
+        return columns
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -148,7 +148,7 @@ class Predictor:
             rows = map(b"\0".join, zip(keys, rows, strict=True))
         names = [*filter(None, [new.users_key]), *outputs]
         table = Table("", names, list(new.in_place(rows, b"\0" * (len(outputs) - 1))))
-        return Answers(table, new.users_key, dict(zip(names, self._types(new, keys), strict=True)))
+        return Answers(table, dict(zip(names, self._types(new, keys), strict=True)))
 
     def _write_inputs(self, new: NewRows, work: Path) -> list[Path]:
         """Write the rows and the newer side files. Return the user's files that these name."""

@@ -52,12 +52,14 @@ class Speller:
 
     def rows(self) -> Iterator[bytes]:
         """The packed rows, with only the named columns."""
-        for block in self.table.column_blocks(self.names):
-            converted = (
-                self._columns[name].convert(cells) if name in self._columns else cells
-                for name, cells in zip(self.names, block, strict=True)
-            )
-            yield from map(b"\0".join, zip(*converted, strict=True))
+        return chain.from_iterable(map(self._convert, self.table.column_blocks(self.names)))
+
+    def _convert(self, block: list[list[bytes]]) -> Iterator[bytes]:
+        converted = (
+            self._columns[name].convert(cells) if name in self._columns else cells
+            for name, cells in zip(self.names, block, strict=True)
+        )
+        return map(b"\0".join, zip(*converted, strict=True))
 
     def remarks(self, names: Iterable[str]) -> list[str]:
         """Once the rows are converted: how these columns differ from training's."""

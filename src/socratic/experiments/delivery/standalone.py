@@ -143,8 +143,17 @@ def _id_key(cell: str) -> str:
 @contextmanager
 def _reading(path: Path) -> Iterator[tuple[list[str], Iterator[list[str]]]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.reader(file)
+        rows = _rows(file)
         yield next(rows, []), rows
+
+
+def _rows(lines: Iterator[str]) -> Iterator[list[str]]:
+    """As `csv.reader`, which takes twice as long as splitting where a line has no quotes."""
+    for line in lines:
+        if '"' in line:
+            yield from csv.reader(chain([line], lines))
+        else:
+            yield line.rstrip("\r\n").split(",") if line[0] not in "\r\n" else []
 
 
 def _without_last_empty(rows: Iterable[list[str]]) -> Iterator[list[str]]:

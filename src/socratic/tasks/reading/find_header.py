@@ -81,7 +81,7 @@ def table_from_rows(
             packed.append(row)
         elif expected:
             empty_rows.append(len(packed))
-        require_few_rows(file, len(packed))
+    require_few_rows(file, len(packed))
     table = Table(file, name_columns(file, header), packed, warnings=warnings)
     table.empty_rows = empty_rows
     if footer:

@@ -112,6 +112,9 @@ def read_cells(
 
 def read_frame(frame: "pd.DataFrame", *, numbered: bool) -> Table:
     """A DataFrame's columns and named index. With `numbered`, pandas's 0, 1 become 1, 2."""
+    import numpy as np
+    import pyarrow as pa
+
     if numbered and all(isinstance(name, int) for name in frame.columns):
         frame = frame.set_axis(range(1, frame.shape[1] + 1), axis=1)
     elif named := [n for n in frame.index.names if n is not None and n not in frame.columns]:
@@ -119,14 +122,22 @@ def read_frame(frame: "pd.DataFrame", *, numbered: bool) -> Table:
     if frame.columns.empty:
         raise InputError("The DataFrame has no columns.")
     table = Table("The DataFrame", name_columns("The DataFrame", list(map(str, frame.columns))), [])
-    not_numbers = [place for place, kind in enumerate(frame.dtypes) if kind.kind not in "biuf"]
-    for start in range(0, len(frame), table.block_size):
-        block = frame.iloc[start : start + table.block_size]
-        cells = block.to_numpy(object, copy=True)
-        cells[block.isna().to_numpy()] = ""
-        for place in not_numbers:
-            cells[:, place] = list(map(sheet_text, cells[:, place]))
-        table.packed += (pack(list(map(str, row))) for row in cells.tolist())
+    kinds = [kind.kind for kind in frame.dtypes]
+    floats = [place for place, kind in enumerate(kinds) if kind == "f"]
+    others = [place for place, kind in enumerate(kinds) if kind != "f"]
+    size = 10 * table.block_size  # Each call of pandas has a high fixed cost.
+    for start in range(0, len(frame), size):
+        block = frame.iloc[start : start + size]
+        cells = np.empty(block.shape, object)
+        # Arrow writes floats four times as fast as Python does.
+        values = pa.array(block.iloc[:, floats].to_numpy(float).ravel(), from_pandas=True)
+        texts = values.cast(pa.string()).fill_null("").to_numpy(zero_copy_only=False)
+        cells[:, floats] = texts.reshape(len(block), len(floats))
+        rest = block.iloc[:, others]
+        filled = np.where(rest.isna().to_numpy(bool), "", rest.to_numpy(object))
+        for place, column in zip(others, filled.T, strict=True):
+            cells[:, place] = list(map(str if kinds[place] in "biu" else sheet_text, column))
+        table.packed += map(pack, cells.tolist())
     return table
 
 
@@ -229,6 +240,8 @@ def _workbook(path: Path, limit: int | None, header: bool, expected: Collection[
 
 def sheet_text(value: Any) -> str:
     """A spreadsheet keeps every number as a float, also the id 201."""
+    if isinstance(value, str):
+        return value.replace("\0", "")
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
     return _text(int(value) if whole else value)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from socratic.run.errors import InputError
 
 MOST_ROWS = 20_000_000
-_CELLS_AT_ONCE = 100_000
+_CELLS_AT_ONCE = 20_000
 _FEWEST_ROWS_AT_ONCE = 100
 
 
