@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,9 @@ from socratic.api.predict import Predictor
 from socratic.api.score import truth_of
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, remove, write_whole
+from socratic.run.result import BASELINE
 from socratic.tasks import side_tables
+from socratic.tasks.forecast import dated_tables
 from socratic.tasks.new_rows import NewRows
 from socratic.tasks.reading.table import Table, id_key, pack, read_clean, some, write_csv
 from socratic.tasks.schema import Column, Schema, learn_schema
@@ -18,7 +21,7 @@ from socratic.tasks.sealing.labels import read_weights
 from socratic.tasks.sealing.roles import is_unique
 from socratic.tasks.sealing.stand_in import first_free_id, store_first_free_id
 from socratic.tasks.spelling import Speller
-from socratic.tasks.task import TEST, TRAIN
+from socratic.tasks.task import TEST, TRAIN, Task
 
 
 class MoreRows:
@@ -28,7 +31,8 @@ class MoreRows:
         self._predictor, self._new = predictor, new
         self._task, self._id = predictor.run.task, predictor.form["id"]
         self.table = read_clean(predictor.run.folder.full_data / TRAIN)
-        self._users_ids = self._old_ids()
+        # A forecast's rows are told apart by their series and time.
+        self._users_ids = None if self._task.forecast else self._old_ids()
         self.added, self.replaced = 0, 0
         self._merge(self._converted())
 
@@ -42,6 +46,11 @@ class MoreRows:
         self._schema().save(folder.schema)
         newer = self._predictor.copy_newer(self._new.folder, folder.scratch / "newer")
         joins = self._predictor.form.get("joins", {})
+        if forecast := self._task.forecast:
+            latest = replace(forecast, last=max(forecast.steps(self.table)))
+            replace(Task.load(folder), forecast=latest).save(folder)
+            for name in newer.keys() & forecast.dated.keys():
+                dated_tables.add_newer(folder, forecast, name, newer.pop(name))
         for name, copy in newer.items():
             if name in joins:
                 side_tables.add_older_rows(copy, folder.data / name, joins[name])
@@ -100,6 +109,8 @@ class MoreRows:
         """A column that the model does not read may be absent. All rows then get one value."""
         form, key = self._predictor.form, self._task.key
         fillers = form["members"][0]["fillers"]
+        if self._task.forecast and any(each["id"] != BASELINE for each in form["members"]):
+            fillers = {}  # A forecaster may read a column's past alone.
         wanted = [name for name in self.table.names if name != self._id]
         wanted += [key] if key and self._users_ids is not None else []
         missing = [name for name in wanted if name not in new.names]
@@ -112,8 +123,14 @@ class MoreRows:
     def _merge(self, new: Table) -> None:
         """A row under an old id takes that row's place. The others go to the end."""
         old, folder, keys = self.table, self._predictor.run.folder, new.column(self._id)
-        place_of = {}
-        if self._users_ids is not None:
+        place_of: dict[Hashable, int] = {}
+        names: Sequence[Hashable] = list(map(id_key, keys))
+        if forecast := self._task.forecast:
+            forecast.require_on_time(new)
+            forecast.require_one_row_each(new)
+            place_of = {name: place for place, name in enumerate(forecast.row_keys(old))}
+            names = forecast.row_keys(new)
+        elif self._users_ids is not None:
             if not all(map(str.strip, keys)) or not is_unique(map(id_key, keys)):
                 raise InputError(f"Each row of {new.file} needs a different {self._task.key!r}.")
             place_of = {id_key(key): place for place, key in enumerate(self._users_ids)}
@@ -124,7 +141,7 @@ class MoreRows:
             self._predictor.say(f"{self._task.key!r} does not name each old row, so all are kept.")
         free, ids, self._places = first_free_id(folder), [], []
         for number, key in enumerate(keys):
-            place = place_of.get(id_key(key), len(old))
+            place = place_of.get(names[number], len(old))
             if place == len(old):
                 old.packed.append(b"")
                 ids.append(self._id_for_code(key) or str(free + number))

@@ -23,8 +23,9 @@ from socratic.run.folder import user_path
 from socratic.run.settings import Settings
 from socratic.run.transcript import read_events
 from socratic.tasks import side_tables
+from socratic.tasks.forecast.forecast import NEXT_ROWS
 from socratic.tasks.new_rows import NewRows, find_rows, read_new_rows
-from socratic.tasks.reading.table import Table, id_key, read_clean, tidy, write_csv
+from socratic.tasks.reading.table import Table, id_key, read_clean, some, tidy, write_csv
 from socratic.tasks.schema import Column, Schema
 from socratic.tasks.spelling import Speller
 from socratic.tools.sandbox import process
@@ -38,13 +39,19 @@ _MOST_REMARKS = 10
 _MOST_SECONDS = 86_400
 
 
-def predict(run: str | Path, table: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
+def predict(
+    run: str | Path, table: str | Path | pd.DataFrame | None = None, **settings: Any
+) -> pd.DataFrame:
     """A prediction for each row of a file, a folder or a DataFrame, in its order and with its ids.
+
+    Under `--horizon`, no table means the next periods of each series.
 
     The settings `encoding`, `python` and `sandbox` replace the run's. Whatever there is to say,
     such as a category that training never had, is logged as a warning.
     """
     with open_predictor(run, logging.getLogger("socratic").warning, settings) as predictor:
+        if table is None:
+            return predictor.forecast().frame()
         new = predictor.read(table)
         if isinstance(table, str | Path):
             return predictor.answer(new).frame()
@@ -133,6 +140,30 @@ class Predictor:
             self.say(warning)
         return replace(new, folder=folder)
 
+    @property
+    def next_rows(self) -> Path:
+        return self.best / "delivered" / NEXT_ROWS
+
+    def forecast(self) -> Answers:
+        """The next periods of each series, with the columns that name them."""
+        if not (forecast := self.run.task.forecast):
+            raise InputError(
+                "Give the table of rows to predict. Only a run with --horizon can do without one."
+            )
+        if needs := self.form["forecast"]["needs"]:
+            raise InputError(
+                f"To forecast the next {forecast.ahead}, the model needs their {some(needs, 20)}. "
+                f"Add {'those columns' if needs[1:] else 'that column'} to a copy of "
+                f"{self.next_rows}, and give that as the table."
+            )
+        rows = read_clean(self.next_rows)
+        keys = Table("", forecast.keys, list(rows.select(forecast.keys)))
+        types = {name: _type_of(keys.column(name)) for name in keys.names}
+        rows.decimal = "."
+        answers = self.answer(NewRows(rows, None, None))
+        keys.add_columns(answers.table)
+        return Answers(keys, types | answers.types)
+
     def answer(self, new: NewRows) -> Answers:
         """Run the model. The rows are used up, so that it has their memory."""
         keys = list(new.table.select([new.key])) if new.key else []
@@ -164,6 +195,10 @@ class Predictor:
             write_csv(work / "rows.csv", ["row"], [b"1"] * len(table))
         newer = self.copy_newer(new.folder, work / "newer")
         remarks = speller.remarks(form["columns"])
+        if forecast := self.run.task.forecast:
+            times = self._join_keys(table, schema, [forecast.time])
+            if outside := forecast.outside_window(times):
+                remarks.append(f"{outside} The model's score does not hold for those.")
         for name, join in form.get("joins", {}).items():
             if (path := newer.get(name, self.best / "data" / name)).exists():
                 rows = self._join_keys(table, schema, list(join["on"]))

@@ -21,7 +21,7 @@ from socratic.api.more_rows import MoreRows
 from socratic.api.predict import Predictor, open_predictor
 from socratic.checkpoints.fork import building
 from socratic.experiments import stored_code
-from socratic.experiments.delivery import member, swap
+from socratic.experiments.delivery import member, next_periods, swap
 from socratic.experiments.delivery.best_folder import BestFolder
 from socratic.experiments.program import ProgramFailed
 from socratic.experiments.snapshots import Snapshots
@@ -153,4 +153,5 @@ def _deliver(predictor: Predictor, run: Run, rows: int) -> End:
     delivered["columns"] = draft.fill_with_predictor(members, delivered)
     swap.swap_in(run.folder)
     kind = "saved" if all(each.recipe["predict"] for each, _ in members) else "trains"
-    return End(REFIT, None, None, refit=True, rerun=True, delivered=delivered, predictor=kind)
+    end = End(REFIT, None, None, refit=True, rerun=True, delivered=delivered, predictor=kind)
+    return end._replace(forecast=next_periods.describe(run, delivered["columns"]))

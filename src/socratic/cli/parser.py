@@ -92,7 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
     score = add("score", "Score a run's model on newly labelled rows.", views=False)
     refit = add("refit", "Train a run's model again, with newly labelled rows.", views=False)
     for command in (predict, score, refit):
-        _add_new_rows(command)
+        _add_new_rows(command, may_lack_rows=command is predict)
     predict.add_argument(
         "--out", metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .json, in place of stdout."
     )
@@ -128,13 +128,16 @@ def given_settings(options: argparse.Namespace) -> Settings:
     return Settings(**{name: values[name] for name in Settings.model_fields if name in values})
 
 
-def _add_new_rows(command: argparse.ArgumentParser) -> None:
+def _add_new_rows(command: argparse.ArgumentParser, *, may_lack_rows: bool) -> None:
     command.add_argument("run", metavar="RUN")
     command.add_argument(
         "table",
         metavar="TABLE",
+        nargs="?" if may_lack_rows else None,
         help="The rows, in any form of a training table. Or a folder with them as test.csv, and "
-        "with newer side tables under their old names.",
+        "with newer side tables under their old names."
+        + " Under --horizon, none means the next periods."
+        * may_lack_rows,
     )
     command.add_argument("--encoding", metavar="NAME", help="Such as cp1250, if not the run's.")
     command.add_argument("--python", metavar="PATH", help="The model's, if not the run's.")

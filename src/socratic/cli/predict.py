@@ -19,9 +19,11 @@ from socratic.run.folder import user_path
 def predict(options: Namespace) -> int:
     out = user_path(options.out) if options.out else None
     with open_predictor(options.run, _say, _changes(options)) as predictor:
+        table = options.table
         if out:
-            answers_file.require_safe(out, predictor, user_path(options.table))
-        answers = predictor.answer(predictor.read(options.table))
+            source = predictor.next_rows if table is None else user_path(table)
+            answers_file.require_safe(out, predictor, source)
+        answers = predictor.forecast() if table is None else predictor.answer(predictor.read(table))
     if out:
         answers_file.save(answers, out)
         return 0
@@ -57,11 +59,11 @@ def score(options: Namespace) -> int:
 
 def refit(options: Namespace) -> int:
     from socratic.api.refit import refit_with
-    from socratic.report.findings import unscored
+    from socratic.report.findings import predict_command, unscored
 
     with open_predictor(options.run, _say, _changes(options)) as predictor:
         result = refit_with(predictor, options.table, options.out)
-    command = shlex.join(["socratic", "predict", result["run"], "NEW.csv"])
+    command = shlex.join(predict_command(result, result["run"]))
     print(json.dumps(result) if options.json else printable(f"{unscored(result)}\n{command}"))
     return 0
 

@@ -121,8 +121,10 @@ def measure_evidence(copies: Copies) -> Evidence:
     folder, number = batch.program.run.folder, batch.program.recipe["id"]
     if stored := stored_evidence(folder, number):
         return stored
-    validation = SealedRows.load(folder, "validation")
+    validation = _validation_rows(batch)
     leans_on, unread = shuffle_columns([copies], lambda members: members[0])
+    if batch.program.run.task.forecast:  # In a few periods, a column may well have one value.
+        unread = [name for name in unread if len(set(batch.rows.cells(name))) > 1]
     evidence = Evidence(
         leans_on=leans_on,
         unread=unread,
@@ -141,7 +143,7 @@ def shuffle_columns(members: list[Copies], blend: Blend) -> tuple[dict[str, floa
     the columns that moved the answers most.
     """
     batch = members[0].batch
-    validation = SealedRows.load(batch.program.run.folder, "validation")
+    validation = _validation_rows(batch)
     order = np.random.default_rng(0).permutation(len(validation.places))
     deadline = time.monotonic() + _PATIENCE * _seconds_allowed(members)
     suspects, losses, unread = batch.rows.names[1:], dict[str, float](), list[str]()
@@ -207,6 +209,12 @@ def _seconds_per_row(copies: Copies) -> float:
     path = folder.predict_seconds(number)
     took = float(path.read_text()) if path.exists() else 0
     return max(took - _START_SECONDS, took / 20, 0.01) / len(copies.batch.rows)
+
+
+def _validation_rows(batch: Batch) -> SealedRows:
+    """Those that the batch has. Of a forecast's, these are the first cut-off's."""
+    rows = SealedRows.load(batch.program.run.folder, "validation")
+    return _some_rows(rows, np.flatnonzero(rows.places < len(batch.rows)))
 
 
 def _some_rows(rows: SealedRows, chosen: Array) -> SealedRows:

@@ -21,11 +21,12 @@ from socratic.experiments.fresh import Ran, run_fresh
 from socratic.experiments.snapshots import Snapshot, Snapshots
 from socratic.experiments.stored_code import Recipe
 from socratic.run.folder import RunFolder, write_whole
+from socratic.tasks.forecast import dated_tables
 from socratic.tasks.reading.table import Table, pack, read_clean, write_csv
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.submission import Guesses
-from socratic.tasks.sealing.stand_in import sample_for, write_test
-from socratic.tasks.task import SAMPLE, TEST, TRAIN
+from socratic.tasks.sealing.stand_in import first_free_id, sample_for, write_test
+from socratic.tasks.task import SAMPLE, TEST, TRAIN, Task
 from socratic.tools.sandbox.jobs import Tick
 from socratic.tools.sandbox.output import SHOWN_BYTES, printable
 from socratic.tools.sandbox.workspace import is_plain_file
@@ -64,6 +65,9 @@ class Program:
     is_refitted: bool = False  # Whether it is trained on all labelled rows.
     side: Mapping[str, Path] | None = None  # Its side files by their path in data/, if not all.
     imports: set[str] | None = None  # If given, it collects the modules that the commands import.
+    cutoff: int | None = (
+        None  # A forecaster's, if it is trained further than the workspace's table.
+    )
 
     @classmethod
     def scored(cls, run: Run, recipe: Recipe, time_limit: Callable[[], float]) -> Self:
@@ -99,6 +103,9 @@ class Program:
     def training_table(self, spare: Path) -> Path:
         """The run's own file, or else `spare`, filled with the table that this program takes."""
         path = (self.run.folder.full_data if self.is_refitted else self.run.folder.data) / TRAIN
+        if self.cutoff is not None:
+            table = rows_until(self.run, self.cutoff)
+            write_csv(path := spare, table.names, table.packed)
         if read_clean(path, most=0).names == self.columns["train"]:
             return path
         table = self.as_it_knew(read_clean(path), "train")
@@ -122,8 +129,18 @@ class Program:
 
         The model is stored, and never trained again.
         """
-        folder, name = self.run.folder, stored_code.refitted_snapshot(recipe["id"])
-        source = replace(self, files=source_of(folder, recipe), is_refitted=True)
+        name = stored_code.refitted_snapshot(recipe["id"])
+        return replace(self, is_refitted=True)._trained(recipe, rows, name)
+
+    def fitted_until(self, cutoff: int) -> "Program":
+        """Train a forecaster from source alone, on the rows up to a cut-off."""
+        snapshots, name = Snapshots(self.run.folder), f"{self.recipe['id']:03d}-cut-off"
+        snapshots.discard(name)
+        return replace(self, cutoff=cutoff)._trained(self.recipe, next_rows(self.run, cutoff), name)
+
+    def _trained(self, recipe: Recipe, rows: Table, name: str) -> "Program":
+        folder = self.run.folder
+        source = replace(self, files=source_of(folder, recipe))
         trainer = replace(source, recipe=recipe | {"predict": ""})
         if not recipe["predict"]:
             return trainer
@@ -155,11 +172,20 @@ class Program:
             write_test(Path(temp), self.as_it_knew(rows, "test"), self._sample)
             if self.trains:
                 data[TRAIN] = self.training_table(Path(temp, TRAIN))
-            data |= side_files(folder) if self.side is None else self.side
+            data |= self.side_inputs(Path(temp))
             inputs = {f"data/{name}": path for name, path in data.items()}
             seconds = self.time_limit()
             with run_fresh(self.run, files, inputs, command, seconds, log=log, tick=tick) as ran:
                 yield ran
+
+    def side_inputs(self, temp: Path) -> Mapping[str, Path]:
+        """Its side files. A forecaster's dated tables are written to `temp`, as of its cut-off."""
+        folder, forecast = self.run.folder, self.run.task.forecast
+        side = side_files(folder) if self.side is None else self.side
+        cutoff = forecast.last if forecast and self.is_refitted else self.cutoff
+        if forecast and cutoff is not None:
+            return dated_tables.as_of(cutoff, side, folder, forecast, temp)
+        return side
 
     @property
     def _sample(self) -> Table:
@@ -191,8 +217,29 @@ def side_files(folder: RunFolder) -> dict[str, Path]:
 
 
 def rows_to_score(folder: RunFolder) -> Table:
-    """The validation rows, the holdout rows and the user's test rows, mixed."""
-    return read_clean(folder.rows / TEST)
+    """The validation rows, the holdout rows and the user's test rows, mixed.
+
+    Of a forecast, only the rows after the workspace's cut-off. They are the table's first.
+    """
+    rows, forecast = read_clean(folder.rows / TEST), Task.load(folder).forecast
+    return (
+        rows.take(forecast.window(forecast.validation[0], forecast.steps(rows)))
+        if forecast
+        else rows
+    )
+
+
+def rows_until(run: Run, cutoff: int) -> Table:
+    """A forecast's labelled rows up to a cut-off."""
+    assert run.task.forecast
+    return run.task.forecast.until(cutoff, read_clean(run.folder.full_data / TRAIN))
+
+
+def next_rows(run: Run, cutoff: int) -> Table:
+    """Made-up rows for the periods after a cut-off. They hold nothing that came after it."""
+    assert run.task.forecast
+    names, first = read_clean(run.folder.rows / TEST, 0).names, first_free_id(run.folder)
+    return run.task.forecast.next_rows(cutoff, rows_until(run, cutoff), names, first)
 
 
 def ids_of(rows: Table) -> list[str]:

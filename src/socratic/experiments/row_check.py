@@ -47,7 +47,8 @@ class Batch:
         """The call that an experiment was scored on. No holdout label is read."""
         agreement = Agreement(run.folder, run.folder.measured(recipe["id"]), ["validation"])
         program = Program.scored(run, recipe, time_limit)
-        return cls(program, rows_to_score(run.folder), agreement.measured, agreement)
+        rows = rows_to_score(run.folder)
+        return cls(program, rows, at(agreement.measured, slice(len(rows))), agreement)
 
     @property
     def tolerances(self) -> Array:

@@ -9,6 +9,7 @@ from socratic.report.text import interval, number, one_line, rough
 from socratic.run.result import REFIT, Result, best_experiment
 
 _NO_PATCH = "Nothing beat the baseline, so there is no patch."
+_NAIVE = "the seasonal naive forecast"
 _THE_BASELINE = "the baseline"
 _LEANED_ON = 6
 
@@ -57,10 +58,19 @@ def score_rows(result: Result) -> list[ScoreRow]:
     is_shown = rows and rows[0].detail == _THE_BASELINE
     if baseline and not (is_shown and rows[0].scores["validation"] == baseline["validation"]):
         detail = "the untouched code" if is_codebase else "made with no language model"
-        rows.append(ScoreRow("Baseline", detail, baseline))
-    if result["constant"]:
+        rows.append(ScoreRow("Baseline", _NAIVE if result["forecast"] else detail, baseline))
+    if result["constant"] and result["forecast"]:
+        if not baseline:  # The baseline is the same forecast.
+            rows.append(ScoreRow("Seasonal naive", "the value a season before", result["constant"]))
+    elif result["constant"]:
         rows.append(ScoreRow("Constant guess", "one answer for every row", result["constant"]))
     return rows
+
+
+def predict_command(result: Result, run: str) -> list[str]:
+    """A forecast needs no table, unless it reads a column whose future only the user knows."""
+    needs_table = not result["forecast"] or result["forecast"]["needs"]
+    return ["socratic", "predict", run, *["NEW.csv"] * bool(needs_table)]
 
 
 def unscored(result: Result) -> str:
@@ -146,7 +156,8 @@ def _best_scores(result: Result) -> Iterator[Styled]:
     if verdict := result["verdict"]:
         yield Styled(verdict["text"], "bold" if verdict["outcome"] == "better" else "bold yellow")
     elif (constant := (result["constant"] or {}).get("holdout")) is not None:
-        yield Styled(f"A constant guess scores {number(constant)} on the holdout.")
+        other = _NAIVE.capitalize() if result["forecast"] else "A constant guess"
+        yield Styled(f"{other} scores {number(constant)} on the holdout.")
     if losses := leans_on(result):
         columns = ", ".join(f"{name} ({rough(loss)})" for name, loss in losses.items())
         yield Styled(f"It leans on, with the {metric} lost when each is shuffled: {columns}.")

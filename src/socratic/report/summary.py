@@ -6,7 +6,7 @@ from typing import Any
 
 from socratic.report import wording
 from socratic.report.event_text import Lines, prose, warning
-from socratic.report.findings import findings
+from socratic.report.findings import findings, predict_command
 from socratic.report.status import budgets
 from socratic.report.stream import BLANK, Styled
 from socratic.report.text import duration, money, number, one_line, plural
@@ -105,7 +105,7 @@ def _usage(result: Result, names: dict[str, str]) -> list[Styled]:
 
 def _files(result: Result) -> list[Styled]:
     report = RunFolder(Path(result["run"])).report
-    predict = shlex.join(["socratic", "predict", _run_argument(result), "NEW.csv"])
+    predict = shlex.join(predict_command(result, _run_argument(result)))
     places = {
         "Submission:": result["submission"],
         "Patch:": result["patch"],

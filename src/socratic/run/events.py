@@ -93,6 +93,7 @@ class End(NamedTuple):
     answer: str | None
     error: str | None
     constant: dict[str, float | None] | None = None
+    forecast: dict[str, Any] | None = None  # Under `--horizon`: how far ahead, and what it needs.
     verdict: dict[str, Any] | None = None  # `outcome` against a constant, `text` and `baseline`.
     holdouts: dict[str, Any] | None = None
     refit: bool | None = None

@@ -84,6 +84,7 @@ class RunFolder:
     id_map = _At("ids.json", under="sealed")  # The user's ids, where side files got others.
     users_ids = _At("users_ids.json", under="sealed")  # Of the labelled rows, if they got others.
     full_data = _At("full", under="sealed")  # All labelled rows, and only the user's test rows.
+    dated = _At("dated", under="sealed")  # A forecast's side tables, before they are cut off.
     schema = _At("schema.json", under="sealed")  # What each column was like in training.
     refits = _At("refits", under="sealed")  # What each delivered program needs and predicts.
     baseline = _At("baseline", under="sealed")  # Its predictions, when fitted on all columns.
@@ -145,6 +146,10 @@ class RunFolder:
     def measured(self, experiment: int) -> Path:
         """The submission that an experiment was scored on."""
         return self.sealed_record(experiment) / "submission.csv"
+
+    def first_window(self, experiment: int) -> Path:
+        """A forecaster's answers for the periods after the workspace's cut-off."""
+        return self.sealed_record(experiment) / "first_window.csv"
 
     def holdout(self, experiment: int) -> Path:
         """Its holdout score. Only a holdout command's is measured before the run ends."""

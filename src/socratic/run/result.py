@@ -69,7 +69,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "replay": any(event.get("replay") for event in events),
         "best": best and best["id"],
         "experiments": sorted(experiments, key=lambda each: each["id"]),
-        **{key: end.get(key) for key in ("constant", "verdict", "refit", "predictor")},
+        **{key: end.get(key) for key in ("constant", "forecast", "verdict", "refit", "predictor")},
         "delivered": end.get("delivered") or (_alone(best) if end and best else None),
         "rerun": shlex.join(["sh", str(folder.rerun)]) if end.get("rerun") else None,
         "submission": _shortest(folder.submission) if end.get("submission") else None,

@@ -74,6 +74,12 @@ class Settings(BaseModel):
     id: str | None = _setting("task", None, "The column that names each row.")
     group: str | None = _setting("task", None, "Keep rows that share this column in one part.")
     time: str | None = _setting("task", None, "Train on the rows that this column puts first.")
+    horizon: int | None = _setting(
+        "task", None, "With --time: score forecasts of so many periods after a cut-off.", ge=1
+    )
+    series: str | None = _setting(
+        "task", None, "With --horizon: the column that names each series, or several with commas."
+    )
     split: Literal["auto", "random"] = _setting(
         "task", "auto", "Without --group or --time: whether the split is chosen by measurement."
     )
@@ -230,7 +236,7 @@ class Settings(BaseModel):
             return value
         raise ValueError(f"give {', '.join(get_args(Metric))}, FILE.py:NAME or MODULE:NAME")
 
-    @field_validator("target", "drop", mode="before")
+    @field_validator("target", "series", "drop", mode="before")
     @classmethod
     def _join_columns(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value

@@ -18,6 +18,7 @@ from socratic.tasks.reading.encoding import encoding_warnings
 from socratic.tasks.scoring.score import try_own_metric
 from socratic.tasks.sealing.class_folders import split_class_folders
 from socratic.tasks.sealing.file_columns import FileIndex
+from socratic.tasks.sealing.forecast_split import require_forecast_settings
 from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.roles import infer_targets
 from socratic.tasks.sealing.seal import seal
@@ -33,6 +34,7 @@ def prepare(source: Path, settings: Settings, folder: RunFolder) -> Task:
     for name in ("check", "score_label", *(() if settings.score_command else ("repeats",))):
         if getattr(settings, name):
             raise InputError(f"{flag(name)} is for a codebase. Name its files with --edit.")
+    require_forecast_settings(settings)
     layout = find_layout(source)
     _require_apart(layout, folder)
     # A score command finds its files beside the task, so it gets a zip as it is.

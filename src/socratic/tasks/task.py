@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from socratic.run.folder import RunFolder, remove, write_whole
+from socratic.tasks.forecast.forecast import Forecast
 
 Scoring = Literal["sealed", "reported", "command", "repository"]
 Takes = Literal["numbers", "labels", "probabilities"]
@@ -90,6 +91,7 @@ class Task:
     closing_seconds: float = 0.0  # What a codebase's last measurement is expected to take.
     own_metric: OwnMetric | None = None
     split: Split | None = None
+    forecast: Forecast | None = None
     # The columns that agents never got, each as {"column", "by", "why"}.
     withheld: list[dict[str, str]] = field(default_factory=list)
     # How the user's labelled table was written, for reading new rows alike.
@@ -111,6 +113,8 @@ class Task:
             stored["own_metric"] = OwnMetric(**own)
         if split := stored.get("split"):
             stored["split"] = Split(**split)
+        if forecast := stored.get("forecast"):
+            stored["forecast"] = Forecast.stored(forecast)
         return cls(**stored | {"targets": [Target(**each) for each in stored["targets"]]})
 
     def save(self, folder: RunFolder) -> None:

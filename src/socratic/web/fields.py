@@ -17,6 +17,8 @@ LABELS = {
     "id": "Id",
     "group": "Group",
     "time": "Time",
+    "horizon": "Horizon",
+    "series": "Series",
     "weight": "Weight",
     "encoding": "Encoding",
     "no_header": "There is no header row",
@@ -37,9 +39,9 @@ LABELS = {
 # A change to one of these changes what a run makes of the tables.
 TASK_FIELDS = (
     *("target", "metric", "positive", "drop", "keep", "id", "weight", "encoding"),
-    *("split", "group", "time"),
+    *("split", "group", "time", "horizon", "series"),
 )
-_COUNTS = ("experiments", "turns", "max_tokens", "workers")
+_COUNTS = ("experiments", "turns", "max_tokens", "workers", "horizon")
 _EXAMPLES = {"hours": "1.5 or 1:30", "max_cost": "2.50 or 1000", "max_tokens": "250000 or 250k"}
 
 _FLAG = re.compile(r"`?(?<![\w-])--([a-z]+(?:-[a-z]+)*)`?(?: \(SOCRATIC_\w+\))?")

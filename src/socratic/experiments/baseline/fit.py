@@ -31,6 +31,8 @@ from socratic.run.folder import remove, write_whole
 from socratic.run.prompts import prompt
 from socratic.run.result import BASELINE
 from socratic.run.state import Experiment
+from socratic.tasks.forecast import seasons
+from socratic.tasks.forecast.forecast import YARDSTICK
 from socratic.tasks.reading.table import read_clean
 from socratic.tasks.schema import Column, Schema
 from socratic.tasks.scoring.metrics import metric_of
@@ -38,8 +40,13 @@ from socratic.tasks.task import TEST, TRAIN
 from socratic.tools.sandbox.output import Outcome
 
 SCRIPT = Path(__file__).with_name("script.py")
+_FORECAST_SCRIPTS = {
+    "baseline.py": SCRIPT.with_name("naive.py"),
+    "seasons.py": Path(seasons.__file__),
+}
 
 _SHARE_OF_HOURS = 0.1  # For all of its fits together.
+_METHOD = "fixed models, cross-validated and blended"
 _RECIPE = Recipe(
     id=BASELINE, command="python baseline.py fit", predict="python baseline.py predict", duration=0
 )
@@ -103,14 +110,16 @@ class Baseline(SealedScorer):
         with suppress(Stopped):
             whole = self.on_all_columns()
             if whole and self._may_be_chosen(whole, experiments):
-                columns = columns_read(self.run, self.log, experiments, input_columns(self.run))
+                columns = input_columns(self.run)
+                if not self.run.task.forecast:  # A series and its time cannot leak.
+                    columns = columns_read(self.run, self.log, experiments, columns)
                 if columns and (fit := self._fit(columns)):
                     return [*experiments, fit]
         return experiments
 
     def _may_be_chosen(self, whole: Experiment, experiments: list[Experiment]) -> bool:
         best = self.run.best(experiments)
-        if not (best and best.get("reproduced")) or left_out(self.run):
+        if not (best and best.get("reproduced")) or left_out(self.run) or self.run.task.forecast:
             return True
         return BASELINE in planned(self.run, [*experiments, whole])
 
@@ -151,7 +160,9 @@ class Baseline(SealedScorer):
     def _train(self, columns: list[str], seconds: float) -> Outcome:
         folder = self.run.folder
         with TemporaryDirectory() as temp:
-            shutil.copyfile(SCRIPT, Path(temp, "baseline.py"))
+            scripts = _FORECAST_SCRIPTS if self.run.task.forecast else {"baseline.py": SCRIPT}
+            for name, path in scripts.items():
+                shutil.copyfile(path, Path(temp, name))
             described = json.dumps(describe(self.run, columns) | {"seconds": round(seconds, 1)})
             Path(temp, "baseline.json").write_text(described + "\n")
             source = Snapshots(folder).take(stored_code.source_snapshot(BASELINE), Path(temp))
@@ -175,7 +186,7 @@ class Baseline(SealedScorer):
             raise (OutOfTime if time.monotonic() > self._deadline else ProgramFailed)(found.fault)
         fit: Any = recipe | {
             "status": "scored",
-            "hypothesis": "The baseline: fixed models, cross-validated and blended.",
+            "hypothesis": f"The baseline: {YARDSTICK if self.run.task.forecast else _METHOD}.",
             "validation": found.validation,
             "validation_interval": found.interval,
             "reproduced": found.reproduced,
@@ -194,6 +205,15 @@ class Baseline(SealedScorer):
 def describe(run: Run, columns: list[str]) -> dict[str, Any]:
     """What the script must know of the task, as `baseline.json` has it."""
     task, schema = run.task, Schema.load(run.folder.schema)
+    if forecast := task.forecast:
+        style = forecast.times.style
+        return {
+            "targets": [target.name for target in task.targets],
+            "series": forecast.series,
+            "time": forecast.time,
+            "format": style and _for_reading(style.formats[forecast.times.order]),
+            "period": vars(forecast.times.period),
+        }
     train = read_clean(run.folder.data / TRAIN, 0)
     time_column = train.find(task.split.time or "") if task.split else None
     return {
@@ -212,14 +232,20 @@ def _described(name: Any, schema: Schema) -> dict[str, Any]:
     if not column.dates:
         return {"name": name, "kind": column.kind}
     order, form = next(iter(column.dates.formats.items()))
-    form = re.sub(r"%[-^39]", "%", form)  # pandas reads 4 as %d, and any fraction as %f.
-    form = "mixed" if "%q" in form or column.dates.zone is not None else form
+    form = "mixed" if "%q" in form or column.dates.zone is not None else _for_reading(form)
     day_first = order == "dmy" and not re.match(r"\d{4}\D", column.dates.example)
     return {"name": name, "kind": "date", "format": form, "day_first": day_first}
 
 
+def _for_reading(form: str) -> str:
+    """`strptime` reads 4 as %d, any fraction as %f and any offset as %z."""
+    return re.sub(r"%[-^39:]", "%", form)
+
+
 def input_columns(run: Run) -> list[str]:
     """All that rows to predict have, except the id, the weight and the names of files."""
+    if run.task.forecast:
+        return run.task.forecast.keys
     rows = read_clean(run.folder.rows / TEST, 50)
     others = {*file_columns(run.folder, rows), rows.find(run.settings.weight or "")}
     return [name for name in rows.names[1:] if name not in others]

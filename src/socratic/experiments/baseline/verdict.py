@@ -46,6 +46,8 @@ def with_baseline(
         text += f" The baseline also reads {some(unread)}, which the experiments left out."
     elif members == [BASELINE]:
         text = "Research did not beat the baseline, so that is what is delivered."
+    elif run.task.forecast:  # The verdict is against the same forecast already.
+        text = "That forecast is the baseline."
     seconds = budget.seconds - float(run.folder.baseline_seconds.read_text())
     price = f"{money(budget.cost)}, " if budget.cost else ""
     text += f" Research took {price}{budget.tokens:,} tokens and {duration(max(seconds, 0))}."

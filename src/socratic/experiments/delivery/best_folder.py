@@ -7,13 +7,14 @@ import json
 import os
 import shlex
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from socratic.agents.run import Run
 from socratic.experiments import stored_code
-from socratic.experiments.delivery import needs, probes, standalone
+from socratic.experiments.delivery import needs, next_periods, probes, standalone
 from socratic.experiments.delivery.member import Member
 from socratic.experiments.delivery.requirements import imported_by, requirements
 from socratic.experiments.program import Program
@@ -59,8 +60,10 @@ class BestFolder:
         seen = {name for member, _ in members for name in member.imports}
         form["packages"] = self._write_requirements("requirements.txt", commands, seen)
 
-        left_out = self._copy_data([folder.data / name for name in side])
-        form["side"] = {name: standalone.fingerprint(folder.data / name) for name in side}
+        with tempfile.TemporaryDirectory(dir=folder.own_sealed) as temp:
+            entries = members[0][0].program(self.run).side_inputs(Path(temp))
+            left_out = self._copy_data([entries[name] for name in side], temp)
+            form["side"] = {name: standalone.fingerprint(entries[name]) for name in side}
         ours.mkdir(exist_ok=True)
         if form["maps_ids"]:
             shutil.copyfile(folder.id_map, ours / "ids.json")
@@ -68,7 +71,16 @@ class BestFolder:
         schema = Schema.load(folder.schema).only(known)
         schema.save(ours / "schema.json")
         keys = [*form["columns"], *[form["id"]] * form["needs_ids"]]
-        form["joins"] = find_joins(folder, schema, keys, side)
+        # A forecaster was scored with dated tables that stop short of its rows.
+        dated = self.run.task.forecast.dated if self.run.task.forecast else {}
+        form["joins"] = find_joins(
+            folder, schema, keys, [name for name in side if name not in dated]
+        )
+        if forecast := next_periods.describe(self.run, known):
+            form["forecast"] = forecast
+            next_periods.write_next_rows(
+                self.run, [n for n in known if n not in forecast["needs"]], ours
+            )
         write_whole(ours / "predictor.json", json.dumps(form, indent=1) + "\n")
         shutil.copyfile(standalone.__file__, ours / "run.py")
 
@@ -173,13 +185,16 @@ class BestFolder:
         if (table := program.training_table(path)) != path:
             shutil.copyfile(table, path)
 
-    def _copy_data(self, entries: list[Path]) -> dict[str, Path]:
-        """Copy the smallest first. Return those that are only links, with where each leads."""
+    def _copy_data(self, entries: list[Path], temp: str | None = None) -> dict[str, Path]:
+        """Copy the smallest first. Return those that are only links, with where each leads.
+
+        What is in `temp` will not last, so it is copied whatever its size.
+        """
         data, left_out = self.path / "data", {}
         room = min(_MOST_SIDE_BYTES, shutil.disk_usage(self.path).free // 2)
         for size, entry in sorted((standalone.size_of(e), e) for e in entries if e.exists()):
             copy = clear_place(self.path, f"data/{entry.name}")
-            if (room := room - size) < 0:
+            if (room := room - size) < 0 and str(entry.parent) != temp:
                 copy.symlink_to(os.path.relpath(entry, data))
                 left_out[entry.name] = entry.resolve()
             elif entry.is_dir():

@@ -14,7 +14,7 @@ from socratic.agents.run import Run
 from socratic.experiments.baseline.fit import Baseline
 from socratic.experiments.baseline.verdict import baseline_scores, with_baseline
 from socratic.experiments.codebase.delivery import deliver_patch
-from socratic.experiments.delivery import ensemble, swap
+from socratic.experiments.delivery import ensemble, next_periods, swap
 from socratic.experiments.delivery.best_folder import BestFolder
 from socratic.experiments.delivery.member import Member
 from socratic.experiments.delivery.overruling import handing_over
@@ -45,7 +45,7 @@ def deliver(
         withdraw(folder)
         return deliver_patch(run, log, budget, best, end, folder)
     with stoppable(lambda: False):
-        end = end._replace(baseline=baseline_scores(run))
+        end = end._replace(baseline=baseline_scores(run), forecast=next_periods.describe(run, []))
     if not best:
         withdraw(folder)
         return end
@@ -53,8 +53,9 @@ def deliver(
     with stoppable(lambda: False):  # A stopped run has its holdout scores too.
         end = end._replace(holdouts={str(number): _holdout(run, number) for number in scored})
         if run.task.labelled and not run.settings.holdout_command:
-            verdict = scoring.verdict(folder, folder.measured(best["id"]))
-            end = end._replace(constant=scoring.constant_scores(folder), verdict=verdict)
+            end = end._replace(constant=scoring.constant_scores(folder))
+            if _has_holdout_answers(run, best["id"]):
+                end = end._replace(verdict=scoring.verdict(folder, folder.measured(best["id"])))
     try:
         remove(folder.best_draft)
         if run.task.labelled:
@@ -69,7 +70,7 @@ def deliver(
             remove(folder.best_draft)
             withdraw(folder)
             if may:
-                _submit(run, folder.measured(best["id"]))
+                _submit(run, _own_answers(run, best))
         submission = folder.submission.exists()
         kept = " The submission holds its own predictions." if submission else ""
         log.warn(
@@ -108,16 +109,18 @@ def _deliver_predictor(
     if not members:
         fault = fault or "It failed its checks."
         draft.fill_with_experiment(best, _own_scores(best, end), fault)
-        _hand_over(run, folder.measured(best["id"]))
-        kept = " The submission holds its own predictions." if run.task.has_test_rows else ""
+        _hand_over(run, _own_answers(run, best))
+        submission = folder.submission.exists()
+        kept = " The submission holds its own predictions." if submission else ""
         selection.log.warn(f"{name} cannot predict new rows. {fault}{kept}")
-        return end._replace(refit=False)
+        return end._replace(refit=False, submission=submission)
 
     weights = {member.number: weight for member, weight in members}
     with stoppable(lambda: False):
         end = _with_scores(selection, experiments, best, weights, end)
     scores = dict(end.delivered or {}, leans_on=selection.leans_on(members))
-    scores["columns"] = draft.fill_with_predictor(members, scores | {"verdict": end.verdict})
+    columns = draft.fill_with_predictor(members, scores | {"verdict": end.verdict})
+    scores["columns"] = columns
     scores["side_files"] = sorted({name for member, _ in members for name in member.side})
     _hand_over(run, _test_answers(run, members) if run.task.has_test_rows else None)
     if fault:
@@ -128,6 +131,7 @@ def _deliver_predictor(
         )
     return end._replace(
         rerun=True,
+        forecast=next_periods.describe(run, columns),
         refit=all(member.is_refitted for member, _ in members),
         delivered=scores,
         predictor="saved" if all(member.recipe["predict"] for member, _ in members) else "trains",
@@ -137,9 +141,21 @@ def _deliver_predictor(
 def _holdout(run: Run, number: int) -> dict[str, Any]:
     """An experiment's holdout score, measured when a run first ends after it."""
     folder, path = run.folder, run.folder.holdout(number)
-    if not path.exists() and run.task.labelled and not run.settings.holdout_command:
+    if not path.exists() and _has_holdout_answers(run, number):
         write_whole(path, json.dumps(_holdout_scores(folder, folder.measured(number))))
     return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def _has_holdout_answers(run: Run, number: int) -> bool:
+    """A forecaster has them only once it has been made ready for delivery."""
+    if run.task.forecast:
+        return Member.stored(run.folder, number) is not None
+    return run.task.labelled and not run.settings.holdout_command
+
+
+def _own_answers(run: Run, experiment: Experiment) -> Path | None:
+    """Those that it was scored with. A forecaster's do not reach the user's test rows."""
+    return None if run.task.forecast else run.folder.measured(experiment["id"])
 
 
 def _holdout_scores(folder: RunFolder, submission: Path) -> dict[str, Any]:
@@ -166,6 +182,8 @@ def _with_scores(
     run, folder = selection.run, selection.run.folder
     parts = [(folder.measured(number), weight) for number, weight in weights.items()]
     measured = _blend(run, folder.rows / SAMPLE, parts, "measured.csv")
+    holdouts = {str(number): _holdout(run, number) for number in weights}
+    end = end._replace(holdouts=(end.holdouts or {}) | holdouts)
     if len(weights) == 1:
         scores = _own_scores(next(each for each in experiments if each["id"] in weights), end)
     else:
@@ -176,8 +194,8 @@ def _with_scores(
         }
     if run.settings.holdout_command:  # Its holdout has no rows.
         return end._replace(delivered=scores)
-    is_the_best = list(weights) == [best["id"]]
-    verdict = end.verdict if is_the_best else scoring.verdict(folder, measured)
+    is_known = list(weights) == [best["id"]] and not run.task.forecast
+    verdict = end.verdict if is_known else scoring.verdict(folder, measured)
     if verdict and end.baseline and not run.settings.baseline_only:
         verdict = with_baseline(verdict, run, selection.budget, measured, list(weights))
     plots = holdout_plots(folder, measured)
@@ -202,10 +220,9 @@ def _hand_over(run: Run, submission: Path | None) -> None:
         if may:
             remove(run.folder.submission)
             swap.swap_in(run.folder)
-            if submission:
-                _submit(run, submission)
+            _submit(run, submission)
 
 
-def _submit(run: Run, submission: Path) -> None:
-    if run.task.has_test_rows:
+def _submit(run: Run, submission: Path | None) -> None:
+    if submission and run.task.has_test_rows:
         user_format.deliver(run.folder, submission)

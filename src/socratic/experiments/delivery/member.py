@@ -10,7 +10,8 @@ from typing import Self
 from socratic.agents.run import Run
 from socratic.experiments import stored_code
 from socratic.experiments.agreement import Agreement, at
-from socratic.experiments.delivery import needs, probes
+from socratic.experiments.backtest import forecast_holdout
+from socratic.experiments.delivery import needs, next_periods, probes
 from socratic.experiments.delivery.probes import Probes
 from socratic.experiments.evidence import Copies, measure_evidence, stored_evidence
 from socratic.experiments.program import (
@@ -118,9 +119,34 @@ def refit(scored: Batch, recipe: Recipe) -> Member:
     if len(test):
         places = [place_of.get(key, -1) for key in ids_of(test)]
         answers = at(guesses, places) if min(places) >= 0 else batch.program.predict(test)
-        columns = {test.names[0]: ids_of(test)} | columns_of(answers, run.task)
-        write_columns(_home(folder, number) / SUBMISSION, columns)
-    write_whole(_home(folder, number) / "member.json", json.dumps(asdict(member)))
+        _store_test_answers(run, number, test, answers)
+    return _store(folder, member)
+
+
+def refit_forecaster(scored: Batch, recipe: Recipe) -> Member:
+    """Fit it for the holdout's cut-offs, and then on all labelled rows.
+
+    The holdout measures code that was fitted as this is, so no two fits need to be compared.
+    """
+    run, number = scored.program.run, recipe["id"]
+    forecast_holdout(run, recipe, scored.program.time_limit)
+    imports, uses_other_rows = set[str](), check_scored(scored)
+    source = replace(scored.program, recipe=recipe, imports=imports)
+    batch, unread = next_periods.refit(source, scored.agreement, uses_other_rows=uses_other_rows)
+    reads_ids = _known_needs(scored, may_run=True)[0]
+    member = _measured(batch, unread, imports, reads_ids=reads_ids, uses_other_rows=uses_other_rows)
+    if len(test := read_clean(run.folder.full_data / TEST)):
+        _store_test_answers(run, number, test, batch.program.predict(test))
+    return _store(run.folder, member)
+
+
+def _store_test_answers(run: Run, number: int, test: Table, answers: Guesses) -> None:
+    columns = {test.names[0]: ids_of(test)} | columns_of(answers, run.task)
+    write_columns(_home(run.folder, number) / SUBMISSION, columns)
+
+
+def _store(folder: RunFolder, member: Member) -> Member:
+    write_whole(_home(folder, member.number) / "member.json", json.dumps(asdict(member)))
     return member
 
 
@@ -129,19 +155,21 @@ def on_more_rows(
 ) -> Member:
     """Train on the labelled rows of a run that `socratic refit` makes. What it reads may change."""
     folder, imports = run.folder, set[str]()
-    table, names = read_clean(folder.full_data / TRAIN), read_clean(folder.rows / TEST, 0).names
-    rows = Table(TEST, names, list(table.select(names)))
-    rows = stand_in_for_test(rows, time_column(run, rows))
-    if not reads_ids:
-        rows = with_ids_from(first_free_id(folder), rows)
     source = Program(run, recipe, {}, lambda: 2 * run.settings.experiment_timeout, imports=imports)
-    program = source.refit(recipe, rows)
     # The scored model's error only sets the scale at which an answer counts as changed.
     scale = Agreement(folder, folder.measured(recipe["id"]), ["validation"])
-    batch = Batch(replace(program, imports=None), rows, program.predict(rows), scale)
+    if run.task.forecast:
+        batch, unread = next_periods.refit(source, scale, uses_other_rows=uses_other_rows)
+    else:
+        table, names = read_clean(folder.full_data / TRAIN), read_clean(folder.rows / TEST, 0).names
+        rows = Table(TEST, names, list(table.select(names)))
+        rows = stand_in_for_test(rows, time_column(run, rows))
+        if not reads_ids:
+            rows = with_ids_from(first_free_id(folder), rows)
+        program = source.refit(recipe, rows)
+        batch = Batch(replace(program, imports=None), rows, program.predict(rows), scale)
     member = _measured(batch, unread, imports, reads_ids=reads_ids, uses_other_rows=uses_other_rows)
-    write_whole(_home(folder, member.number) / "member.json", json.dumps(asdict(member)))
-    return member
+    return _store(folder, member)
 
 
 def as_scored(scored: Batch) -> Member:

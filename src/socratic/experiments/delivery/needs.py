@@ -19,6 +19,7 @@ from socratic.experiments.stored_code import recipe_of
 from socratic.run.folder import RunFolder
 from socratic.run.state import Experiment
 from socratic.tasks.reading.table import Table
+from socratic.tasks.scoring.submission import Guesses
 from socratic.tasks.sealing.file_columns import FileIndex
 
 _TRIES = 4
@@ -31,12 +32,19 @@ _MOST_ROWS_FOR_SIDE, _MOST_ROWS_WITH_FILES = 5000, 50
 def survives_drop(run: Run, experiment: Experiment) -> bool:
     """Whether an experiment's answers are as they were scored, now that columns are dropped."""
     batch = Batch.scored(run, recipe_of(experiment), lambda: run.settings.experiment_timeout)
+
+    def answers() -> Guesses:
+        program, forecast = batch.program, run.task.forecast
+        if forecast:  # It may have read only the column's past, when it was fitted.
+            program = program.fitted_until(forecast.validation[0])
+        return program.predict(batch.rows)
+
     try:
-        found = batch.program.predict(batch.rows)
+        found = answers()
         if not batch.changed(batch.guesses, found).any():
             return True
         # A program that trains each time may differ by its seed alone.
-        noise = batch.agreement.distances(found, batch.program.predict(batch.rows)).mean()
+        noise = batch.agreement.distances(found, answers()).mean()
         return bool(batch.agreement.distances(batch.guesses, found).mean() <= 1.5 * noise)
     except ProgramFailed:
         return False
@@ -152,9 +160,10 @@ def _put_to_the_test(batch: Batch, names: list[str]) -> list[str]:
     """The columns in which a filler changes enough cells to show whether they are read."""
     fillers, others = batch.program.columns["fillers"], Counter[str]()
     waiting = {name: batch.rows.names.index(name) for name in names}
+    enough = min(_FEWEST_OTHER_CELLS, len(batch.rows))
     for row in batch.rows.rows():
         others.update(name for name, place in waiting.items() if row[place] != fillers[name])
-        waiting = {name: at for name, at in waiting.items() if others[name] < _FEWEST_OTHER_CELLS}
+        waiting = {name: at for name, at in waiting.items() if others[name] < enough}
         if not waiting:
             break
     return [name for name in names if name not in waiting]

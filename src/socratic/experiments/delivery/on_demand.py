@@ -3,7 +3,7 @@
 import io
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,10 @@ def predictor_folder(run: Run, say: Callable[[str], None]) -> Iterator[Path]:
             swap.swap_in(folder)
         yield folder.best
         return
-    if not (members := selection.choose(usable)):
+    # A forecaster must be fitted on the latest rows, which a live run may be doing too.
+    with hold(folder.lock) if run.task.forecast else nullcontext():
+        members = selection.choose(usable)
+    if not members:
         faults = [f"Experiment {number}: {fault}" for number, fault in selection.faults.items()]
         raise RunError("\n".join(["No experiment has passed its checks.", *faults]))
     with tempfile.TemporaryDirectory(prefix="socratic-") as temp:

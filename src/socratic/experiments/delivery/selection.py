@@ -102,6 +102,10 @@ class Selection:
                 if not isinstance(fault, OutOfTime | Stopped):
                     self.reproduced[number] = False
                 self.faults[number] = self.log.redact(str(fault)) or "The run was stopped first."
+                if self.run.task.forecast and isinstance(fault, OutOfTime | Stopped):
+                    self.faults[number] += (
+                        " `socratic predict` or a resume fits it on all the rows."
+                    )
                 name = name_of(number, capital=True)
                 self.log.add(Note(f"{name} is left out. {self.faults[number]}"))
         return number in self._members
@@ -116,6 +120,10 @@ class Selection:
         # A run of an older format stored no scored model, so there the refit is checked.
         if scored.program.recipe == recipe:
             self._check(scored)
+        if self.run.task.forecast:  # The scored model lacks the latest periods, so it will not do.
+            self._require_time(recipe["duration"])
+            self.log.add(Note(f"Fitting {name_of(number)} for the holdout, and on all the rows."))
+            return member.refit_forecaster(scored, recipe)
         try:
             self._require_time_to_refit(recipe)
             return member.refit(scored, recipe)

@@ -332,7 +332,7 @@ def _checked_answers(form: Form, member: Form, rows: Rows, newer: Path | None) -
     They go in the same call, unless they and the user's rows could change each other's answers.
     """
     probes, taken = member["probes"], set(rows.ids) if form["needs_ids"] else set()
-    apart = member["uses_other_rows"] or newer
+    apart = member["uses_other_rows"] or newer or form.get("forecast")  # No period comes twice.
     used = [at for at, row in enumerate(probes["rows"]) if not apart and row[0] not in taken]
     if 2 * len(used) < len(probes["rows"]):
         _require_unchanged(form, member)

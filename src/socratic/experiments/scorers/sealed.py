@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from socratic.experiments import stored_code
+from socratic.experiments.backtest import finish_validation
 from socratic.experiments.evidence import Copies, measure_evidence
 from socratic.experiments.fresh import Ran
 from socratic.experiments.outputs import copy_outputs
@@ -58,7 +59,8 @@ class SealedScorer(Scorer):
         if not recipe["predict"]:
             # A run of format 2 may have been killed after such a command ended in the workspace.
             has_answered = folder.predict_seconds(number).exists()
-            return outcome if has_answered else self.run_experiment(recipe, lambda: None)
+            outcome = outcome if has_answered else self.run_experiment(recipe, lambda: None)
+            return self._with_later_cutoffs(recipe, outcome)
         stored_code.take_fitted(folder, stored_code.fitted_snapshot(number), folder.workspace)
         return self.predict_sealed_rows(recipe, outcome)
 
@@ -72,12 +74,20 @@ class SealedScorer(Scorer):
             with (folder.record(number) / "log.txt").open("ab") as log:
                 log.write(b"\n" + heading.encode(errors="replace") + ran.log.read_bytes())
         output = ran.outcome.output and f"\n{heading}{ran.outcome.output}"
-        return replace(
+        both = replace(
             ran.outcome,
             output=outcome.output + output,
             seconds=outcome.seconds + ran.outcome.seconds,
             overflowed=outcome.overflowed or ran.outcome.overflowed,
         )
+        return self._with_later_cutoffs(recipe, both)
+
+    def _with_later_cutoffs(self, recipe: Recipe, outcome: Outcome) -> Outcome:
+        """A forecaster is fitted for validation's other cut-offs too, or raises `ProgramFailed`."""
+        if not self.run.task.forecast or outcome.ending():
+            return outcome
+        seconds = finish_validation(self.run, recipe, partial(self.time_limit, _LEAST_SECONDS))
+        return replace(outcome, seconds=outcome.seconds + seconds)
 
     def take_submission(self, number: int) -> None:
         self.require_submission(number, "program")
@@ -125,7 +135,8 @@ class SealedScorer(Scorer):
         folder = self.run.folder
         write_whole(folder.predict_seconds(number), str(ran.outcome.seconds))
         if is_plain_file(ran.folder / SUBMISSION):
-            shutil.copyfile(ran.folder / SUBMISSION, folder.measured(number))
+            place = folder.first_window if self.run.task.forecast else folder.measured
+            shutil.copyfile(ran.folder / SUBMISSION, place(number))
 
 
 def score_on_validation(scorer: Scorer, number: int) -> Measurement:

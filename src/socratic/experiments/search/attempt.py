@@ -11,6 +11,7 @@ from socratic.agents.log import EventLog
 from socratic.agents.run import Run
 from socratic.experiments import code_changes, records, stored_code
 from socratic.experiments.outputs import log_outputs, place_of
+from socratic.experiments.program import ProgramFailed
 from socratic.experiments.progress import experiments_left, with_exclusions
 from socratic.experiments.scorers.scorer import Measurement, Scorer
 from socratic.experiments.stored_code import Recipe
@@ -75,7 +76,10 @@ def run_attempt(
         outcome = process.Outcome(**once(lambda tick: asdict(scorer.run_experiment(recipe, tick))))
         if outcome.ending():
             return Ending(outcome, Measurement(fault=outcome.ending()))
-        outcome = scorer.predict(recipe, outcome)
+        try:
+            outcome = scorer.predict(recipe, outcome)
+        except ProgramFailed as failed:
+            return Ending(outcome, Measurement(fault=str(failed)))
         if outcome.ending():
             fault = f"Its `predict` command failed. {outcome.ending()}"
             return Ending(outcome, Measurement(fault=fault))

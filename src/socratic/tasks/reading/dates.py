@@ -113,9 +113,9 @@ def read_times(cells: list[str], name: str) -> "Array":
     import numpy as np
 
     distinct = list(dict.fromkeys(cells))
-    if _are_plain_numbers(distinct):
+    if are_plain_numbers(distinct):
         return to_numbers(cells)
-    seconds, *others = (_seconds(distinct, name, order) for order in possible_orders(distinct))
+    seconds, *others = (seconds_of(distinct, name, order) for order in possible_orders(distinct))
     for other in others:
         if sorted(distinct, key=seconds.__getitem__) != sorted(distinct, key=other.__getitem__):
             example = next(cell for cell in distinct if seconds[cell] != other[cell])
@@ -136,7 +136,7 @@ def times_after(cells: list[str], count: int) -> list[str]:
     if style:
         order, form = next(iter(style.formats.items()))
         start, end = (style.in_zone(read_date(cell, order)) for cell in (before, last))
-    elif _are_plain_numbers(distinct):
+    elif are_plain_numbers(distinct):
         first, second = to_numbers([before, last]).tolist()
         return [f"{second + (n + 1) * (second - first or 1):.15g}" for n in range(count)]
     else:
@@ -204,13 +204,13 @@ def _numeric_date(cell: str) -> re.Match[str] | None:
     return _NUMERIC_DATE.fullmatch(cell) or _RUN_TOGETHER.fullmatch(cell)
 
 
-def _are_plain_numbers(cells: list[str]) -> bool:
+def are_plain_numbers(cells: list[str]) -> bool:
     """03.2024 is no decimal number, and 31012024 does not grow with time."""
     dated = any(all(map(form.fullmatch, cells)) for form in (_MONTH_FIRST, _RUN_TOGETHER))
     return not dated and all(map(is_number, cells))
 
 
-def _seconds(cells: list[str], name: str, order: Order) -> dict[str, float]:
+def seconds_of(cells: list[str], name: str, order: Order) -> dict[str, float]:
     seconds = {}
     for cell in cells:
         try:

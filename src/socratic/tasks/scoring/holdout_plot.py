@@ -1,5 +1,8 @@
 """The holdout's predictions beside its labels, as the report plots them."""
 
+import math
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +10,9 @@ import numpy as np
 
 from socratic.run.folder import RunFolder
 from socratic.tasks.scoring.metrics import Array
+from socratic.tasks.scoring.own_metric import MetricFailed
 from socratic.tasks.scoring.sealed_rows import SealedRows
+from socratic.tasks.scoring.submission import Guesses
 
 _MOST_TARGETS = 4
 _MOST_POINTS = 500
@@ -15,14 +20,35 @@ _MOST_CLASSES = 10
 
 
 def holdout_plots(folder: RunFolder, predictions: Path) -> list[dict[str, Any]]:
-    """For each target: `points` of true and predicted value, or `counts` by pair of classes."""
+    """For each target: `points` of true and predicted value, or `counts` by pair of classes.
+
+    A forecast begins with its score by `steps` ahead.
+    """
     rows = SealedRows.load(folder, "holdout")
     each = list(zip(rows.task.targets, rows.truths, rows.guesses(predictions), strict=True))
-    return [
+    return [*_by_steps_ahead(rows, predictions)] + [
         {"target": target.name, "rows": len(truth)}
         | (_counts(target.classes, truth, guess) if target.classes else _points(truth, guess))
         for target, truth, guess in each[:_MOST_TARGETS]
     ]
+
+
+def _by_steps_ahead(rows: SealedRows, predictions: Path) -> Iterator[dict[str, Any]]:
+    """The score at each step, beside the seasonal naive's. None where a step's rows give none."""
+    if not rows.task.forecast or rows.ahead is None:
+        return
+    steps = [rows.ahead == step + 1 for step in range(rows.task.forecast.horizon)]
+
+    def scores(guesses: Guesses) -> list[float | None]:
+        measure, found = rows.measure(guesses), [math.nan] * len(steps)
+        for place, counts in enumerate(steps):
+            with suppress(MetricFailed):
+                found[place] = measure(counts.astype(float)) if counts.any() else math.nan
+        return [score if math.isfinite(score) else None for score in found]
+
+    plot = {"steps": scores(rows.guesses(predictions)), "naive": scores(rows.yardstick())}
+    if any(score is not None for score in plot["steps"]):
+        yield {"target": ", ".join(target.name for target in rows.task.targets), **plot}
 
 
 def _points(truth: Array, guess: Array) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import RunFolder, write_whole
+from socratic.tasks.forecast.forecast import YARDSTICK
 from socratic.tasks.reading.table import read_clean, some
 from socratic.tasks.scoring import submission
 from socratic.tasks.scoring.intervals import bootstrap, score_interval
@@ -72,26 +73,27 @@ def within_noise(folder: RunFolder, path: Path, best: Path) -> bool:
 
 
 def constant_scores(folder: RunFolder) -> dict[str, float | None]:
-    """What the sample's constant guess scores. None where the user's own metric is undefined."""
+    """What the yardstick scores. None where the user's own metric is undefined."""
     scores: dict[str, float | None] = {}
     for part in PARTS:
         rows = SealedRows.load(folder, part)
-        value = rows.value_or_nan(rows.constant_answers())
+        value = rows.value_or_nan(rows.yardstick())
         scores[part] = None if math.isnan(value) else value
     return scores
 
 
 def verdict(folder: RunFolder, path: Path) -> dict[str, str] | None:
-    """How a submission compares with the constant guess on the holdout, row by row, in words.
+    """How a submission compares with the yardstick on the holdout, row by row, in words.
 
     None where the user's own metric has no score for a constant.
     """
     rows = SealedRows.load(folder, "holdout")
-    if not (found := compare(rows, rows.guesses(path), rows.constant_answers())):
+    if not (found := compare(rows, rows.guesses(path), rows.yardstick())):
         return None
     is_noise = found.outcome == "no better"
     noise = "The difference is within noise." if is_noise else "That is beyond noise."
-    text = f"{found.outcome.capitalize()} than a constant guess: {found.in_words}. {noise}"
+    other = YARDSTICK if rows.task.forecast else "a constant guess"
+    text = f"{found.outcome.capitalize()} than {other}: {found.in_words}. {noise}"
     return {"outcome": found.outcome, "text": text}
 
 
@@ -110,7 +112,7 @@ def compare(rows: SealedRows, guesses: Guesses, others: Guesses) -> Comparison |
 def too_good(folder: RunFolder, score: Score) -> str | None:
     """A warning if a validation score leaves under 1% of the constant guess's error."""
     rows = SealedRows.load(folder, "validation")
-    constant, perfect = map(rows.value_or_nan, (rows.constant_answers(), rows.right_answers()))
+    constant, perfect = map(rows.value_or_nan, (rows.yardstick(), rows.right_answers()))
     if abs(perfect - score.value) < 0.01 * abs(perfect - constant):
         return (
             f"A validation {rows.task.metric} of {score.value:.4g} may be too good to be true. "
@@ -169,7 +171,7 @@ def try_own_metric(task: Task, folder: RunFolder) -> None:
 
 def _prefers_right_answers(rows: SealedRows) -> bool:
     """True also if only one of the two has a score: a constant has no correlation, for one."""
-    constant, perfect = rows.value(rows.constant_answers()), rows.value_or_nan(rows.right_answers())
+    constant, perfect = rows.value(rows.yardstick()), rows.value_or_nan(rows.right_answers())
     if math.isnan(constant) and math.isnan(perfect):
         raise MetricFailed("it returned NaN or infinity")
     return not (perfect <= constant if rows.task.maximize else perfect >= constant)

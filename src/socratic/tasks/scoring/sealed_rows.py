@@ -20,13 +20,19 @@ PARTS: tuple[Part, ...] = ("validation", "holdout")
 
 
 def seal(
-    folder: RunFolder, part: Part, rows: Array, truth: Array, groups: Array, weights: Array | None
+    folder: RunFolder,
+    part: Part,
+    rows: Array,
+    truth: Array,
+    groups: Array,
+    weights: Array | None,
+    **more: Any,
 ) -> None:
     """Store a part: its rows' places in the sample, their labels (a row a target) and the rest."""
     folder.sealed.mkdir(parents=True, exist_ok=True)
     groups = np.unique(groups, return_inverse=True)[1]
-    weighted: dict[str, Any] = {} if weights is None else {"weights": weights}
-    np.savez(folder.sealed / f"{part}.npz", rows=rows, truth=truth, groups=groups, **weighted)
+    more |= {} if weights is None else {"weights": weights}
+    np.savez(folder.sealed / f"{part}.npz", rows=rows, truth=truth, groups=groups, **more)
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,9 @@ class SealedRows:
     truths: list[Array]  # For each target: numbers, or classes by their index.
     groups: Array
     weights: Array | None
+    # In a forecast: each row's periods after its cut-off, and the seasonal naive's answers.
+    ahead: Array | None = None
+    naive: Array | None = None
 
     @classmethod
     def load(cls, folder: RunFolder, part: Part, task: Task | None = None) -> Self:
@@ -46,8 +55,8 @@ class SealedRows:
                 truth.astype(int) if target.classes else truth
                 for target, truth in zip(task.targets, stored["truth"], strict=True)
             ]
-            weights = stored.get("weights")
-            return cls(folder, task, stored["rows"], truths, stored["groups"], weights)
+            optional = map(stored.get, ("weights", "ahead", "naive"))
+            return cls(folder, task, stored["rows"], truths, stored["groups"], *optional)
 
     @cached_property
     def sample(self) -> Table:
@@ -72,8 +81,10 @@ class SealedRows:
         except own_metric.MetricFailed:
             return math.nan
 
-    def constant_answers(self) -> Guesses:
-        """The sample's guesses."""
+    def yardstick(self) -> Guesses:
+        """What a model must beat: the sample's constant guess, or the seasonal naive forecast."""
+        if self.naive is not None:
+            return list(self.naive)
         return self.guesses(self.folder.rows / SAMPLE)
 
     def right_answers(self, like: Guesses | None = None) -> Guesses:

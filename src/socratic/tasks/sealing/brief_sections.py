@@ -6,6 +6,7 @@ from socratic.tasks import brief
 from socratic.tasks.reading.numbers import is_missing
 from socratic.tasks.reading.table import Table, some
 from socratic.tasks.scoring.metrics import Metric
+from socratic.tasks.sealing import forecast_split
 from socratic.tasks.sealing.file_columns import RowFiles
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.messages import split_warnings
@@ -19,6 +20,8 @@ _PROFILED_ROWS = 5000
 def rows_section(task: Labelled, row_files: RowFiles, scoring: Scoring) -> str:
     if scoring == "reported":
         test = "the rows to predict, shuffled"
+    elif task.forecast:
+        test = "made-up rows for the periods after them, only to show the form of new rows"
     elif task.test:
         test = "the user's rows to predict"
     else:
@@ -41,7 +44,7 @@ def rows_section(task: Labelled, row_files: RowFiles, scoring: Scoring) -> str:
         lines.append(f"data/test.csv lacks {some(lacking, 30)}: a model cannot take that as input.")
     if blank := [each for target in task.targets for each in target.classes if is_missing(each)]:
         lines.append(f"{some(blank)} is a class, though pandas may read it as a missing value.")
-    if len(task.rows(UNLABELLED)):
+    if len(task.rows(UNLABELLED)) and not task.forecast:
         lines.append("data/unlabelled.csv has more rows without a label. They are not scored.")
     lines.append(
         "At the end the delivered code's command is run once more, on all "
@@ -53,6 +56,8 @@ def rows_section(task: Labelled, row_files: RowFiles, scoring: Scoring) -> str:
 
 
 def split_section(task: Labelled) -> str:
+    if task.forecast:
+        return forecast_split.brief_section(task, task.forecast)
     training, validation = (len(task.rows(part)) for part in (TRAINING, VALIDATION))
     labelled = np.count_nonzero(task.parts != UNLABELLED)
     lines = [

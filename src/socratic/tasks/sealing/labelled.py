@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from socratic.run.errors import InputError
+from socratic.tasks.forecast.forecast import Forecast
 from socratic.tasks.reading.dates import read_times
 from socratic.tasks.reading.numbers import is_missing, to_numbers
 from socratic.tasks.reading.table import Table
@@ -50,6 +51,7 @@ class Labelled:
     split: Split = field(default_factory=Split.of)
     copied: list[str] = field(default_factory=list)  # If rows have copies, the columns that agree.
     stored_ids: Ids | None = None  # Those that agents already have, when rows are split again.
+    forecast: Forecast | None = None
 
     @property
     def tables(self) -> list[Table]:
@@ -162,7 +164,7 @@ class Labelled:
         if together is not None:
             groups[rows] = together
         task = replace(self, parts=parts, groups=groups, split=split)
-        task._require_scorable()
+        task.require_scorable()
         return task
 
     def _times(self, cells: list[str], name: str) -> Array:
@@ -173,7 +175,7 @@ class Labelled:
         times[dated] = read_times([cell for cell in cells if cell not in gaps], name)
         return times
 
-    def _require_scorable(self) -> None:
+    def require_scorable(self) -> None:
         """On rows that all have one value, a constant guess would tie with the best model."""
         for part, name in enumerate(("training", "validation", "holdout")):
             rows = self.rows(part)

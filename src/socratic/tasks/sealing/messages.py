@@ -9,6 +9,7 @@ import numpy as np
 from socratic.run.settings import Settings
 from socratic.tasks.reading.numbers import is_missing, to_numbers
 from socratic.tasks.reading.table import Table, some
+from socratic.tasks.sealing import forecast_split
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.roles import is_id_like
 from socratic.tasks.sealing.split import HOLDOUT, TRAINING, UNUSED, VALIDATION
@@ -54,6 +55,8 @@ def notes(task: Labelled, settings: Settings) -> Iterator[str]:
     sizes = [len(task.rows(part)) for part in (TRAINING, VALIDATION, HOLDOUT)]
     counts = "{:,} training, {:,} validation and {:,} holdout rows".format(*sizes)
     yield f"Split into {counts}, {task.split_method}."
+    if task.forecast:
+        yield from forecast_split.notes(task.forecast)
     if settings.split == "auto" and not (settings.group or settings.time):
         flags = "--group or --time" if task.split.by == "random" else "--split random"
         yield f"That split was chosen because {task.split.why}. {flags} overrides it."
@@ -72,7 +75,15 @@ def warnings(task: Labelled) -> Iterator[Caution]:
     if count := len(task.rows(UNLABELLED)):
         yield Caution(
             f"{count:,} unlabelled rows of {task.train.file} were set aside.",
-            "They are not scored, and the Scientist has them in data/unlabelled.csv.",
+            "They count as gaps in their series."
+            if task.forecast
+            else "They are not scored, and the Scientist has them in data/unlabelled.csv.",
+        )
+    if names := forecast_split.unknown_columns(task):
+        yield Caution(
+            f"The rows to forecast have {some(names, 20)}. A model that reads one there is scored "
+            "as if it were known in advance, and can forecast only if the user supplies it.",
+            "If one will not be known, --drop it.",
         )
     if names := task.roles.withheld:
         yield Caution(
@@ -98,9 +109,9 @@ def warnings(task: Labelled) -> Iterator[Caution]:
 
 def split_warnings(task: Labelled) -> Iterator[Caution]:
     if count := len(task.rows(UNUSED)):
-        yield Caution(
-            f"{count:,} rows were set aside, because their group began in an earlier part."
-        )
+        late = "rows are not scored, because their series began after the cut-off before them"
+        early = "rows were set aside, because their group began in an earlier part"
+        yield Caution(f"{count:,} {late if task.forecast else early}.")
     if why := task.small_validation:
         yield Caution(
             f"The validation part is too small to choose on: it has {why}.",
@@ -114,7 +125,7 @@ def split_warnings(task: Labelled) -> Iterator[Caution]:
             "flatter the scores.",
             "Remove the duplicates, or keep them together with --group.",
         )
-    if not task.split.group and (name := _repeating_id(task)):
+    if not (task.split.group or task.forecast) and (name := _repeating_id(task)):
         yield Caution(
             f"{name!r} looks like an id and repeats across the split.",
             f"If you will predict for new values of it, give --group {name}.",

@@ -49,6 +49,8 @@ def columns_to_drop(folder: RunFolder, text: str) -> list[str]:
     names = _named(list(dict.fromkeys([*train.names, *sides])), text, task)
     if key in names:
         raise InputError(f"{key!r} names the rows, so it stays. A model need not read it.")
+    if task.forecast and (keys := [name for name in names if name in task.forecast.keys]):
+        raise InputError(f"{keys[0]!r} says what a row is a forecast of, so it stays.")
     if inputs and set(inputs) <= set(names):
         raise InputError(f"Without {some(inputs, 20)}, no column would be left to predict from.")
     return names

@@ -27,6 +27,7 @@ class Roles:
     dropped: list[str]  # Agents never get these, though they may have a role above.
     withheld: list[str] = field(default_factory=list)  # Nor these, which give a target away.
     leaking: list[str] = field(default_factory=list)  # These give one away too, and are kept.
+    series: list[str] = field(default_factory=list)
 
 
 def is_id_like(name: str) -> bool:
@@ -82,6 +83,9 @@ def find_roles(train: Table, test: Table | None, sample: Table | None, given: Se
 
     id_ = column(given.id, "--id")
     group, time = column(given.group, "--group"), column(given.time, "--time")
+    series = [str(column(name, "--series")) for name in train.listed(given.series)]
+    if time in series:
+        raise InputError(f"{time!r} is --time, so it cannot be --series too.")
     if id_ and not is_unique(train.column(id_)):
         raise InputError(
             f"--id {id_} has repeated or empty cells in {train.file}. Leave --id out, and if "
@@ -89,7 +93,7 @@ def find_roles(train: Table, test: Table | None, sample: Table | None, given: Se
         )
     if id_ == time:
         id_ = None
-    if not id_ and (id_ := _infer_id(train, sample, [*targets, time])):
+    if not id_ and (id_ := _infer_id(train, sample, [*targets, time, *series])):
         train.notes.append(f"Inferred the id column {id_!r}.")
     weight = train.require(given.weight, "--weight") if given.weight else None
     dropped = train.find_all(train.listed(given.drop))
@@ -97,7 +101,7 @@ def find_roles(train: Table, test: Table | None, sample: Table | None, given: Se
         raise InputError(f"{both[0]!r} is the target, so --drop cannot name it.")
     if not set(train.names) - {*targets, *dropped}:
         raise InputError(f"{train.file} has no column to predict {some(targets)} from.")
-    return Roles(targets, id_, group, time, weight, dropped)
+    return Roles(targets, id_, group, time, weight, dropped, series=list(dict.fromkeys(series)))
 
 
 def _has_values(table: Table, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, write_whole
 from socratic.run.settings import Settings
 from socratic.tasks import brief
+from socratic.tasks.forecast import dated_tables
 from socratic.tasks.layout import Layout
 from socratic.tasks.reading.encoding import compose_accents, is_utf8
 from socratic.tasks.schema import Schema, learn_schema
@@ -55,6 +57,10 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     withhold.dropped_columns(files, task, settings.drop)
     withhold.warn_of_leaks(files, task)
     new_ids = rekey(files, task, row_files)
+    dated = {}
+    if task.forecast:
+        dated = dated_tables.cut_side_tables(files, task.forecast, set(files.renamed.values()))
+        task.forecast = replace(task.forecast, dated={name: dated[name][1] for name in dated})
     size = sum(files.sizes[name] for name in files.renamed.values())
     require_disk_space(folder.data, size, "Copying the rows' files under new names")
 
@@ -62,6 +68,8 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     write_tables(task, folder, settings.scoring)
     write_unshown(task, folder)
     write_users_ids(task, folder)
+    for name, (table, _) in dated.items():
+        dated_tables.store_whole(folder, name, table)
     if new_ids:
         write_whole(folder.id_map, json.dumps(new_ids))
     schema.save(folder.schema)
@@ -99,6 +107,7 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
         targets=task.targets,
         own_metric=own,
         split=task.split,
+        forecast=task.forecast,
         withheld=messages.withheld_columns(task),
         table=None if has_class_folders else task.train.file,
         columns=task.train.names,

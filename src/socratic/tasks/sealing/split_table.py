@@ -13,6 +13,7 @@ from socratic.tasks.reading.table import Table, some
 from socratic.tasks.scoring.metrics import METRICS, Array, Metric
 from socratic.tasks.sealing.choose_split import choose_split, copied_columns
 from socratic.tasks.sealing.columns import Column, gives_away, read_columns, sample_rows
+from socratic.tasks.sealing.forecast_split import split_for_forecast
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.labels import (
     Labels,
@@ -42,7 +43,9 @@ def split_table(
     for table in filter(None, tables):  # These cells are delivered.
         delivered = map(table.column_if_any, filter(None, (*roles.targets, roles.id)))
         require_legible(table, chain.from_iterable(delivered))
-    metric = choose_metric(train, roles.targets, sample, settings, usual)
+    metric = choose_metric(
+        train, roles.targets, sample, settings, usual or ("rmse" if settings.horizon else None)
+    )
     labels = [read_labels(train, name, metric, len(roles.targets) > 1) for name in roles.targets]
     is_labelled = ~np.isnan([each.values for each in labels]).any(axis=0)
     rows = np.flatnonzero(is_labelled)
@@ -63,6 +66,8 @@ def split_table(
     taken = {*roles.targets, roles.id, roles.weight}
     columns = read_columns(train.take(rows), [name for name in train.names if name not in taken])
     task = _without_leaks(task, rows, columns, settings, names_files)
+    if settings.horizon:
+        return split_for_forecast(task, settings.horizon)
     columns = list(_for_splitting(task, columns))
     task.copied = copied_columns(task, rows, columns)
     if given := _given_split(task, settings):
@@ -134,7 +139,7 @@ def _without_leaks(
     leaks = [
         each.name
         for each in columns
-        if not (each.is_date or each.name in (roles.time, *roles.dropped))
+        if not (each.is_date or each.name in (roles.time, *roles.series, *roles.dropped))
         and gives_away(each, task.labels, rows)
         and not names_files(each.name)
     ]

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from socratic.run.folder import RunFolder, write_whole
+from socratic.tasks.forecast import cutoffs
+from socratic.tasks.forecast.forecast import Forecast
 from socratic.tasks.reading.numbers import is_number
 from socratic.tasks.reading.table import Table, id_key, pack, read_clean, some, write_csv
 from socratic.tasks.scoring.metrics import Array
@@ -29,29 +31,34 @@ _HeaderAndRows = tuple[list[str], Iterable[bytes]]
 def write_tables(task: Labelled, folder: RunFolder, scoring: Scoring) -> None:
     random = task.secret_random("order")
     mixed = random.permutation(np.concatenate([task.rows(VALIDATION, HOLDOUT), task.test_rows]))
+    if task.forecast:
+        mixed = _first_window_first(task, task.forecast, mixed[mixed < len(task.train)])
     _write_test(task, folder.rows, mixed)
     if not task.stored_ids:  # Those leave out the unlabelled rows.
         stand_in.store_first_free_id(folder, task.ids.cells)
     write_csv(folder.data / TRAIN, *training_rows(task, task.rows(TRAINING)))
     if scoring == "reported":  # Such experiments predict in the workspace.
         _write_test(task, folder.data, mixed)
+    elif task.forecast:
+        _write_next_rows(task, task.forecast, folder)
     elif task.test:
         _write_test(task, folder.data, task.test_rows)
     else:
         _write_stand_in(task, folder)
-    if len(unlabelled := task.rows(UNLABELLED)):
+    if len(unlabelled := task.rows(UNLABELLED)) and not task.forecast:
         write_csv(folder.data / UNLABELLED_ROWS, *_test_rows(task, random.permutation(unlabelled)))
         (folder.data / UNLABELLED_ROWS).chmod(0o444)
     for table in (TRAIN, TEST, SAMPLE):
         (folder.data / table).chmod(0o444)
-    order = mixed.argsort()
+    order, labelled = mixed.argsort(), task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED)
+    yardstick = _yardstick(task, labelled)
     for name, part in _PARTS.items():
         rows = task.rows(part)
         places = order[np.searchsorted(mixed[order], rows)]  # Where `mixed` has these rows.
         truth = np.array([each.values[rows] for each in task.labels])
         weights = None if task.weights is None else task.weights[rows]
-        seal(folder, name, places, truth, task.groups[rows], weights)
-    labelled = task.rows(TRAINING, VALIDATION, HOLDOUT, UNUSED)
+        more = {key: each[..., np.searchsorted(labelled, rows)] for key, each in yardstick.items()}
+        seal(folder, name, places, truth, task.groups[rows], weights, **more)
     write_csv(folder.full_data / TRAIN, *training_rows(task, labelled))
     _write_test(task, folder.full_data, task.test_rows)
 
@@ -152,6 +159,29 @@ def _write_stand_in(task: Labelled, folder: RunFolder) -> None:
     names, packed = _test_rows(task, rows if time else rows[: stand_in.MOST_ROWS])
     shown = stand_in.stand_in_for_test(Table(TEST, names, list(packed)), time)
     stand_in.write_test(folder.data, shown, read_clean(folder.rows / SAMPLE, most=1))
+
+
+def _first_window_first(task: Labelled, forecast: Forecast, rows: Array) -> Array:
+    """The rows that the workspace's fit predicts come first, to have one place in all tables."""
+    steps = np.array(forecast.steps(task.train.take(rows)))
+    return rows[np.argsort(steps > forecast.validation[0] + forecast.horizon, kind="stable")]
+
+
+def _write_next_rows(task: Labelled, forecast: Forecast, folder: RunFolder) -> None:
+    """Not even the user's test rows are shown, as they lie past the cut-off."""
+    training, names = read_clean(folder.data / TRAIN), [task.ids.name, *task.features]
+    rows = forecast.next_rows(
+        forecast.validation[0], training, names, stand_in.first_free_id(folder)
+    )
+    stand_in.write_test(folder.data, rows, read_clean(folder.rows / SAMPLE, most=1))
+
+
+def _yardstick(task: Labelled, rows: Array) -> dict[str, Array]:
+    if not task.forecast:
+        return {}
+    values = np.array([each.values[rows] for each in task.labels])
+    ahead, naive = cutoffs.yardstick(task.forecast, task.train.take(rows), values)
+    return {"ahead": ahead, "naive": naive}
 
 
 def training_rows(task: Labelled, rows: Array) -> _HeaderAndRows:
