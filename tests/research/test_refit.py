@@ -39,14 +39,14 @@ def labelled(ids, rest):
     return table
 
 
-def deliver(lab, table, weather=None):
-    (task := lab.root / "task").mkdir()
+def deliver(lab, table, weather=None, code=MODEL):
+    (task := lab.root / "task").mkdir(exist_ok=True)
     table.to_csv(task / "train.csv", index=False)
     if weather is not None:
         weather.to_csv(task / "weather.csv", index=False)
     command = "python m.py {}" + " weather" * (weather is not None)
     run = call("run_experiment", command=command.format("fit"), predict=command.format("predict"))
-    script = [call("write_file", path="m.py", content=MODEL), propose(), run]
+    script = [call("write_file", path="m.py", content=code), propose(), run]
     return lab.serve(script).research(task, split="random")
 
 
@@ -112,6 +112,23 @@ def test_rows_that_cannot_be_learnt_from_leave_no_run_behind(lab):
     assert not (lab.root / "second").exists()
     with pytest.raises(InputError, match="already holds a run"):
         socratic.refit(lab.out, new, lab.out)
+
+
+def test_the_files_that_new_rows_name_come_with_them(lab):
+    def with_files(table, folder):
+        (folder / "scans").mkdir(parents=True)
+        for row in table.itertuples():
+            (folder / "scans" / f"scan{row.id}.bin").write_text(str(row.x))
+        return table.assign(x=[f"scans/scan{number}.bin" for number in table.id])
+
+    old, new = labelled(range(100), 0), labelled(range(100, 200), 10)
+    code = MODEL.replace('float(row["x"])', 'float(open("data/" + row["x"]).read())')
+    deliver(lab, with_files(old, lab.root / "task"), code=code)
+    with_files(new, lab.root / "new").to_csv("new/rows.csv", index=False)
+    socratic.refit(lab.out, "new/rows.csv", "second")
+    assert learnt(lab.root / "second") == [pytest.approx(5, abs=0.3), 200]
+    assert (socratic.predict("second", "new/rows.csv").y - new.x - 5).abs().max() < 0.3
+    assert len(list((lab.root / "task" / "scans").iterdir())) == 100
 
 
 def test_a_folder_brings_the_side_table_of_the_new_rows(lab):

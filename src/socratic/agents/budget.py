@@ -53,6 +53,11 @@ class Budget:
         """Count time that passed before this step: since the last, or in a try that was killed."""
         self._began -= seconds
 
+    def baseline_seconds(self) -> float:
+        """What the baseline's fits have taken so far."""
+        path = self._run.folder.baseline_seconds
+        return float(path.read_text()) if self._run.settings.baseline and path.exists() else 0.0
+
     def seconds_left(self, *, reserve: bool = True) -> float:
         """What remains of `--hours`, less the time for the closing review and the delivery."""
         run, total = self._run, self._run.settings.hours * 3600
@@ -64,6 +69,8 @@ class Budget:
             total -= min(2 * best["duration"] + _SECONDS_TO_CHECK + for_ensemble, total / 4)
         elif best:
             total -= min(run.task.closing_seconds, total / 4)
+        if reserve:  # The baseline may need a fit on fewer columns, and a refit.
+            total -= min(2 * self.baseline_seconds(), run.settings.hours * 3600 / 10)
         if best and self._holds_back:
             total -= min(_CLOSING_SECONDS, run.settings.hours * 3600 / 10)
         return total - self.seconds

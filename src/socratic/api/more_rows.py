@@ -1,14 +1,18 @@
 """A run's labelled rows together with newer ones, in the form that its code takes."""
 
 import json
+import secrets
+import shutil
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from socratic.api.predict import Predictor
 from socratic.api.score import truth_of
+from socratic.experiments.delivery import standalone
 from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, remove, write_whole
 from socratic.run.result import BASELINE
@@ -23,6 +27,8 @@ from socratic.tasks.sealing.stand_in import first_free_id, store_first_free_id
 from socratic.tasks.spelling import Speller
 from socratic.tasks.task import TEST, TRAIN, Task
 
+_FILES_FROM = 2 * 10**12  # Above the numbers of a run's files, and of those that predicting adds.
+
 
 class MoreRows:
     """Nothing is written until `write`, so bad rows are refused before there is a new run."""
@@ -34,6 +40,8 @@ class MoreRows:
         # A forecast's rows are told apart by their series and time.
         self._users_ids = None if self._task.forecast else self._old_ids()
         self.added, self.replaced = 0, 0
+        self._files: dict[str, Path] = {}  # Those that the new rows name, by their place in data/.
+        self._file_cells = {name: self._name_files(name) for name in predictor.form["files"]}
         self._merge(self._converted())
 
     def write(self, folder: RunFolder) -> None:
@@ -44,6 +52,10 @@ class MoreRows:
         if self._users_ids is not None:
             write_whole(folder.users_ids, json.dumps(self._users_ids))
         self._schema().save(folder.schema)
+        for place, file in self._files.items():
+            standalone.put(file, folder.data, place)
+            (folder.data / place).unlink()
+            shutil.copyfile(file, folder.data / place)
         newer = self._predictor.copy_newer(self._new.folder, folder.scratch / "newer")
         joins = self._predictor.form.get("joins", {})
         if forecast := self._task.forecast:
@@ -74,6 +86,19 @@ class MoreRows:
             return None
         return ids if is_unique(map(id_key, ids)) else None
 
+    def _name_files(self, name: str) -> dict[str, str]:
+        """For each of a column's cells, one that names the same file as the run's own cells do."""
+        table = self._new.table
+        found = replace(self._new, table=replace(table, packed=list(table.packed)))
+        self._predictor.find_files(found)
+        first, cells = _FILES_FROM + secrets.randbelow(10**12), {"": ""}
+        for cell, path in zip(table.cells(name), found.table.cells(name), strict=True):
+            if path and cell not in cells:
+                example, number = self._predictor.form["files"][name], first + len(self._files)
+                cells[cell], place = standalone.renamed(example, Path(path), number)
+                self._files[place] = Path(path)
+        return cells
+
     def _converted(self) -> Table:
         """The new rows that have a label, with the old rows' columns. The id is still theirs."""
         predictor, new, task = self._predictor, self._new.table, self._task
@@ -96,6 +121,9 @@ class MoreRows:
             schema.columns[task.key] = Column("text", width=key.width)
         spelt = Table(new.file, given, list(Speller(new, schema, given).rows()) if given else [])
         columns |= {name: spelt.column(name) for name in given}
+        for name, cells in self._file_cells.items():
+            if name != self._id:
+                columns[name] = [cells.get(cell, "") for cell in new.cells(name)]
         columns.setdefault(self._id, [""] * len(new))
         for target, values in zip(task.targets, truths[:, labelled].tolist(), strict=True):
             columns[target.name] = [
@@ -164,6 +192,8 @@ class MoreRows:
 
     def _id_for_code(self, key: str) -> str | None:
         """None where the code's ids are random numbers that mean nothing."""
+        if self._id in self._file_cells:
+            return self._file_cells[self._id][key]
         if self._predictor.form["maps_ids"]:
             return self._predictor.codes_ids.get(id_key(key), key)
         return key if self._task.own_ids else None

@@ -184,7 +184,7 @@ class Predictor:
     def _write_inputs(self, new: NewRows, work: Path) -> list[Path]:
         """Write the rows and the newer side files. Return the user's files that these name."""
         form, table = self.form, new.table
-        files = self._find_files(new)
+        files = self.find_files(new)
         schema = self.schema.only(name for name in self.needed if name not in form["files"])
         if key := schema.columns.get(form["key"]):  # An id need not be one that training had.
             schema.columns[form["key"]] = key if key.dates else Column("text", width=key.width)
@@ -209,7 +209,7 @@ class Predictor:
             self.say(f"{len(remarks) - _MOST_REMARKS:,} more columns differ from training's too.")
         return [*files, *(path.resolve() for path in newer.values() if path.is_symlink())]
 
-    def _find_files(self, new: NewRows) -> set[Path]:
+    def find_files(self, new: NewRows) -> set[Path]:
         """Put its whole path in each cell that names a file."""
         homes = [*(path.parent for path in new.table.sources), Path(), Path(self.run.task.source)]
         files: set[Path | None] = set()

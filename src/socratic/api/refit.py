@@ -58,11 +58,6 @@ def refit_with(predictor: Predictor, source: str | Path | pd.DataFrame, out: str
     old, folder = predictor.run.folder, RunFolder(user_path(out).resolve())
     if folder.root.is_relative_to(old.root):
         raise InputError(f"{old.root} already holds a run. Give the refit an --out beside it.")
-    if files := list(predictor.form["files"]):
-        raise InputError(
-            f"A refit cannot add the files that {files[0]!r} names. Train it with "
-            f"`sh {old.rerun} FOLDER`, or start a new run."
-        )
     rows = MoreRows(predictor, predictor.read(source))
     run = Run(Settings.stored(predictor.run.settings.model_dump() | {"out": str(folder.root)}))
     with _whole_or_nothing(run, old), transcript.appending(folder.transcript) as file:

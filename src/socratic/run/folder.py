@@ -87,7 +87,7 @@ class RunFolder:
     dated = _At("dated", under="sealed")  # A forecast's side tables, before they are cut off.
     schema = _At("schema.json", under="sealed")  # What each column was like in training.
     refits = _At("refits", under="sealed")  # What each delivered program needs and predicts.
-    baseline = _At("baseline", under="sealed")  # Its predictions, when fitted on all columns.
+    whole_baseline = _At("baseline", under="sealed")  # A table's, as fitted on all columns.
     baseline_seconds = _At("baseline_seconds.txt", under="sealed")  # What its fits have taken.
     codebase = _At("codebase.json", under="sealed")  # What is known of the user's codebase.
     baseline = _At("baseline.json", under="sealed")  # The scores of its untouched code.

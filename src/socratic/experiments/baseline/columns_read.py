@@ -71,7 +71,7 @@ def _batch_of(run: Run, experiment: Experiment) -> Batch:
         return Batch.scored(run, recipe, time_limit)
     # Its stored answers are for other rows, or came from a column that is gone.
     program, rows = Program.scored(run, recipe, time_limit), rows_to_score(run.folder)
-    scale = Agreement(run.folder, run.folder.baseline / "submission.csv", ["validation"])
+    scale = Agreement(run.folder, run.folder.whole_baseline / "submission.csv", ["validation"])
     return Batch(program, rows, program.predict(rows), scale)
 
 

@@ -10,7 +10,6 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -68,14 +67,14 @@ def last_fit(run: Run) -> Experiment | None:
 
 
 def fit_on_all_columns(run: Run) -> Experiment | None:
-    fit: Experiment | None = _stored(run, run.folder.baseline).get("experiment")
+    fit: Experiment | None = _stored(run, run.folder.whole_baseline).get("experiment")
     return fit if run.settings.baseline else None
 
 
 def forget_failure(run: Run) -> bool:
     """Whether there was one. The next call then tries again."""
-    if has_failed := _stored(run, run.folder.baseline).get("experiment", True) is None:
-        remove(run.folder.baseline)
+    if has_failed := _stored(run, run.folder.whole_baseline).get("experiment", True) is None:
+        remove(run.folder.whole_baseline)
     return has_failed
 
 
@@ -93,7 +92,7 @@ class Baseline(SealedScorer):
 
     def on_all_columns(self) -> Experiment | None:
         """It is fitted once for each state of the tables. None if it does not apply, or fails."""
-        run, home = self.run, self.run.folder.baseline
+        run, home = self.run, self.run.folder.whole_baseline
         if not run.settings.baseline or why_none(run):
             return None
         if not _stored(run, home):
@@ -101,8 +100,9 @@ class Baseline(SealedScorer):
             remove(run.folder.record(BASELINE))
             if fit := self._fit(input_columns(run)):
                 self._write_record(fit)
-            remove(home)
-            shutil.copytree(run.folder.sealed_record(BASELINE), home)
+            for old in (home, draft := home.with_suffix(".draft")):
+                remove(old)
+            shutil.copytree(run.folder.sealed_record(BASELINE), draft).rename(home)
         return fit_on_all_columns(run)
 
     def candidates(self, experiments: list[Experiment]) -> list[Experiment]:
@@ -124,7 +124,8 @@ class Baseline(SealedScorer):
         return BASELINE in planned(self.run, [*experiments, whole])
 
     def time_limit(self, least: float = 0.01) -> float:
-        return max(min(self._deadline - time.monotonic(), super().time_limit(least)), 0.01)
+        left = min(self._deadline - time.monotonic(), self.budget.seconds_left(reserve=False))
+        return max(min(left, self.run.settings.experiment_timeout), 0.01)
 
     def claimed(self, folder: Path | None = None) -> None:
         return None
@@ -137,25 +138,23 @@ class Baseline(SealedScorer):
             return found
         remove(home)
         discard_refit(folder, BASELINE)
-        allowed = self.run.settings.hours * 3600 * _SHARE_OF_HOURS - self._seconds_spent
+        spent = self.budget.baseline_seconds()
+        allowed = self.run.settings.hours * 3600 * _SHARE_OF_HOURS - spent
         # The script aims at a quarter, and as much is kept for a refit. Checks need time too.
         self._deadline, fit = began + allowed * 0.75, None
         try:
             fit = self._measured(self._train(columns, min(allowed / 4, self.time_limit() / 2)))
         except OutOfTime:
-            self.log.warn("The baseline was cut off: it may take only a tenth of --hours.")
+            self.log.warn(
+                "The baseline was cut off. It may take a tenth of --hours, and a step of it "
+                "no longer than --experiment-timeout."
+            )
         except ProgramFailed as fault:
             self.log.warn(f"The baseline failed. {_with_cure(str(fault))}")
-        self._seconds_spent += time.monotonic() - began
-        write_whole(folder.baseline_seconds, str(self._seconds_spent))
+        write_whole(folder.baseline_seconds, str(spent + time.monotonic() - began))
         facts = {"tables": self.run.task.version, "columns": columns, "experiment": fit}
         write_whole(home / "fit.json", json.dumps(facts))
         return fit
-
-    @cached_property
-    def _seconds_spent(self) -> float:
-        path = self.run.folder.baseline_seconds
-        return float(path.read_text()) if path.exists() else 0.0
 
     def _train(self, columns: list[str], seconds: float) -> Outcome:
         folder = self.run.folder
@@ -222,6 +221,7 @@ def describe(run: Run, columns: list[str]) -> dict[str, Any]:
         "takes": metric_of(task).takes,
         "weight": train.find(run.settings.weight or ""),
         "group": train.find_all(task.split.group or task.split.also) if task.split else [],
+        "group_is_new": bool(task.split and len(task.split.group) == 1 < len(columns)),
         "time": time_column in schema.columns and _described(time_column, schema),
         "columns": [_described(name, schema) for name in columns],
     }

@@ -429,8 +429,8 @@ class Ensemble:
 
 def fit(task: Task) -> None:
     began, table = time.monotonic(), read("data/train.csv", task)
-    # Under a split by groups, no new row has a group that was seen in training.
-    inputs = {each["name"]: each for each in task["columns"] if [each["name"]] != task["group"]}
+    useless = task["group"] if task["group_is_new"] else []  # No new row has a known group.
+    inputs = {each["name"]: each for each in task["columns"] if each["name"] not in useless}
     encoder, ensembles = Encoder(table, inputs), []
     rows = encoder.encode(table)
     if task["weight"]:
@@ -458,7 +458,7 @@ def predict(task: Task) -> None:
         elif task["metric"] == "rmsle":
             guess = np.expm1(guess.clip(0))
         elif task["takes"] == "probabilities":
-            guess = guess.clip(1e-6, 1 - 1e-6)
+            guess = (guess + 1e-6) / (guess + 1e-6).sum(axis=1, keepdims=True)
         answers[names] = guess[:, -len(names) :]  # Of two classes, only the second has a column.
     answers.to_csv("submission.csv", index=False)
 

@@ -28,7 +28,7 @@ def baseline_scores(run: Run) -> dict[str, Any] | None:
     if not run.settings.holdout_command:
         holdout, *ends = scoring.score(run.folder, _answers(run), "holdout")
         return scores | {"holdout": holdout, "holdout_interval": ends}
-    path = run.folder.baseline / run.folder.holdout(BASELINE).name
+    path = run.folder.whole_baseline / run.folder.holdout(BASELINE).name
     return scores | (json.loads(path.read_bytes()) if path.exists() else {})
 
 
@@ -48,7 +48,9 @@ def with_baseline(
         text = "Research did not beat the baseline, so that is what is delivered."
     elif run.task.forecast:  # The verdict is against the same forecast already.
         text = "That forecast is the baseline."
-    seconds = budget.seconds - float(run.folder.baseline_seconds.read_text())
+    elif found.outcome == "worse" and BASELINE not in members:
+        text += " It is not delivered, as it lost on validation or no experiment reads its columns."
+    seconds = budget.seconds - budget.baseline_seconds()
     price = f"{money(budget.cost)}, " if budget.cost else ""
     text += f" Research took {price}{budget.tokens:,} tokens and {duration(max(seconds, 0))}."
     figures = {"outcome": found.outcome, "gain": found.gain, "interval": found.interval}
@@ -56,4 +58,4 @@ def with_baseline(
 
 
 def _answers(run: Run) -> Path:
-    return run.folder.baseline / run.folder.measured(BASELINE).name
+    return run.folder.whole_baseline / run.folder.measured(BASELINE).name

@@ -113,15 +113,23 @@ class Rows:
         """
         if not (path := cell.strip().replace("\\", "/")):
             return ""
-        shape, place = map(PurePosixPath, example)
+        place = PurePosixPath(example[1])
         names = (path, path + place.suffix, f"{place.parent}/{path}")
         found = next((at / n for at in self._homes for n in names if (at / n).is_file()), None)
         if found is None:
             raise BadRows(f"There is no file {cell!r}. Give paths from the table's own folder.")
-        stem = str(10**12 + len(self.files))  # No file of the run has so high a number.
-        ending = found.suffix.lower() if shape.suffix == place.suffix else ""
-        self.files[str(place.with_name(stem + (ending or place.suffix)))] = found
-        return example[0][: example[0].rfind(shape.name)] + stem + ending
+        # No file of the run has so high a number.
+        cell, new_place = renamed(example, found, 10**12 + len(self.files))
+        self.files[new_place] = found
+        return cell
+
+
+def renamed(example: list[str], file: Path, number: int) -> tuple[str, str]:
+    """The cell and the place in data/ of a file that is named by this number."""
+    shape, place = map(PurePosixPath, example)
+    ending = file.suffix.lower() if shape.suffix == place.suffix else ""
+    cell = f"{example[0][: example[0].rfind(shape.name)]}{number}{ending}"
+    return cell, str(place.with_name(f"{number}{ending or place.suffix}"))
 
 
 def _layout(form: Form, member: Form) -> list[tuple[str, str | None]]:
@@ -212,11 +220,11 @@ def _laid_out(member: Form, sources: list[Path], files: Mapping[str, Path]) -> I
             if entry.name not in (TEST, SAMPLE) and not os.path.lexists(work / "data" / entry.name):
                 (work / "data" / entry.name).symlink_to(entry.absolute())
         for place, file in files.items():
-            _put(file, work / "data", place)
+            put(file, work / "data", place)
         yield work
 
 
-def _put(file: Path, data: Path, place: str) -> None:
+def put(file: Path, data: Path, place: str) -> None:
     """Link a file into data/. A linked folder on the way becomes a folder of links."""
     for parent in reversed(list(PurePosixPath(place).parents)):
         if (link := data / parent).is_symlink():
