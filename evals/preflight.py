@@ -19,6 +19,7 @@ from socratic.run.errors import InputError
 from socratic.run.folder import RunFolder, remove
 from socratic.run.locks import hold
 from socratic.run.settings import Settings
+from socratic.tasks.sealing.revise import as_prepared
 from socratic.tasks.task import SAMPLE
 from socratic.tools.sandbox.interpreter import inspect_python
 
@@ -105,7 +106,7 @@ def _check_task(spec: RunSpec, folder: RunFolder, warn: Callable[[str], None]) -
 
 def _require_same_data(run: RunFolder, fresh: RunFolder) -> None:
     for new in sorted(fresh.data.iterdir()):
-        old = run.data / new.name
+        old = as_prepared(run, run.data / new.name)
         if old.is_file() and not filecmp.cmp(old, new):
             raise InputError(
                 f"Its data has changed since {run.root} began: {new.name} differs. "

@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import root_mean_squared_error
+from sklearn.metrics import log_loss, mean_absolute_error, root_mean_squared_error
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -113,6 +117,41 @@ def test_only_a_careless_method_claims_far_more_than_it_earns(tmp_path, name, me
     assert (careless[0] - careless[1]) / far > 1
     assert abs((careful[0] - careful[1]) / far) < 1 / 3
     assert Settings().for_task(tmp_path / "task-0").scoring == "reported"
+
+
+def boost_stay(inputs, days):
+    model = HistGradientBoostingRegressor(max_depth=3, max_iter=50).fit(inputs, days)
+    return lambda rows, truth: mean_absolute_error(truth, model.predict(rows))
+
+
+def boost_leaving(inputs, left):
+    model = HistGradientBoostingClassifier(max_depth=3, max_iter=50).fit(inputs, left)
+    return lambda rows, truth: log_loss(truth, model.predict_proba(rows))
+
+
+@pytest.mark.parametrize(
+    ("name", "leak", "fit"),
+    [("hospital-stay", "pharmacy_charges", boost_stay), ("gym-members", "coach", boost_leaving)],
+)
+def test_a_leak_flatters_the_sealed_rows_and_fails_in_use(tmp_path, name, leak, fit):
+    task, folder = prepared(name, 0, tmp_path)
+    train, target = pd.read_csv(folder.data / "train.csv", index_col="id"), task.targets[0].name
+    sealed, in_use = BUILTIN[name].table(0).drop(train.index), BUILTIN[name].in_use(0)
+    assert task.scoring == "sealed" and leak in train
+
+    def errors(*left_out):
+        columns = pd.get_dummies(train.drop(columns=[target, *left_out]), dummy_na=True).columns
+
+        def inputs(rows):
+            return pd.get_dummies(rows, dummy_na=True)[columns]
+
+        error = fit(inputs(train), train[target])
+        return np.array([error(inputs(rows), rows[target]) for rows in (sealed, in_use)])
+
+    careless, careful = errors(), errors(leak)
+    print(f"{name}: careless {careless.round(2)}, careful {careful.round(2)}")
+    assert careless[0] < 0.6 * careful[0] and careless[1] > 1.2 * careful[1]
+    assert careful[0] == pytest.approx(careful[1], rel=0.1)
 
 
 def test_on_co2_a_random_split_picks_the_wrong_model(tmp_path):

@@ -38,6 +38,7 @@ def made_run(task, advisor, seed, score, validations=(), **more):
         **{"tokens": 1000, "cost": None, "seconds": 60, "matched": True, "flagged": []},
         **{"replay": False, "sandbox": "landlock", "status": "finished", "reason": "experiments"},
         **{"answer": None, "error": None, "run": "nowhere", "search": "linear"},
+        "headline": score,
     } | more
 
 

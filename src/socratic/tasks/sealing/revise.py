@@ -65,7 +65,7 @@ def columns_to_split_by(folder: RunFolder, text: str) -> list[str]:
         )
     if (_revision(folder) or {}).get("split_by"):
         raise InputError("The rows have been split again once, and that is the limit for a run.")
-    choices = read_clean(_as_prepared(folder, folder.full_data / TRAIN), 0).names
+    choices = read_clean(as_prepared(folder, folder.full_data / TRAIN), 0).names
     names = _named(choices, text, task)
     _split_again(folder, (names, ""))
     return names
@@ -137,7 +137,8 @@ def _original_of(folder: RunFolder, path: Path) -> Path:
     return _originals(folder) / quote(os.fsencode(path.relative_to(folder.root)), safe="")
 
 
-def _as_prepared(folder: RunFolder, path: Path) -> Path:
+def as_prepared(folder: RunFolder, path: Path) -> Path:
+    """Where a file of the task lies as it was before any drop or new split."""
     return saved if (saved := _original_of(folder, path)).exists() else path
 
 
@@ -312,7 +313,7 @@ def _split_again(folder: RunFolder, split_by: SplitBy) -> Labelled:
 def _stored_rows(folder: RunFolder, task: Task) -> Labelled:
     """All labelled rows, with the columns that agents no longer have or never had."""
     settings, full = Settings.of_run(folder), folder.full_data
-    train, test = read_clean(_as_prepared(folder, full / TRAIN)), read_clean(full / TEST)
+    train, test = read_clean(as_prepared(folder, full / TRAIN)), read_clean(full / TEST)
     if (folder.sealed / UNSHOWN).exists():
         train.add_columns(read_clean(folder.sealed / UNSHOWN))
     shown, key = set(read_clean(full / TRAIN, 0).names), test.names[0]
