@@ -9,7 +9,7 @@ import random
 
 import pandas as pd
 import pytest
-from lab import FINISH, call, propose, socratic
+from lab import FINISH, bash, call, propose, socratic
 
 from socratic import InputError, Settings, predict
 from socratic.api import runner, steering
@@ -149,6 +149,17 @@ def test_a_drop_after_the_end_leaves_the_baseline_to_deliver(lab, task, script):
     result = steering.drop(lab.folder, "late")
     assert (result["best"], result["delivered"]["experiments"]) == (None, {"0": 1.0})
     assert result["baseline"]["validation"] == result["delivered"]["validation"] > 3
+
+
+def test_the_scientist_can_build_on_its_code(lab, task, script):
+    copy = bash(
+        "cp experiments/000/code/* . && chmod u+w baseline.* ; sed -i s/min/max/ baseline.py"
+    )
+    run = call("run_experiment", command="python baseline.py fit", predict="python baseline.py go")
+    result = lab.serve([copy, propose(), run]).research(task, baseline=True)
+    assert result["experiments"][0]["validation"] > result["baseline"]["validation"]
+    shown = lab.prompts("socrates")[0]
+    assert "+    json.dump(max(lines)" in shown and "import csv" not in shown
 
 
 def test_a_fork_keeps_it(lab, task, script):

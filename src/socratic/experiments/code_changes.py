@@ -6,10 +6,11 @@ from pathlib import Path
 from socratic.agents.memory import MemoryFile
 from socratic.agents.run import Run
 from socratic.experiments.snapshots import ORIGINAL, STARTING_POINT, Snapshots, differences
-from socratic.experiments.stored_code import code_snapshot
+from socratic.experiments.stored_code import code_snapshot, source_snapshot
 from socratic.run.diffs import least_crowded_first
 from socratic.run.keys import known_keys, redact
 from socratic.run.prompts import clip, notice, prompt
+from socratic.run.result import BASELINE
 from socratic.run.state import Entry, Review
 from socratic.tools.sandbox import kernel
 
@@ -53,6 +54,9 @@ def whole_patch(run: Run, number: int) -> str:
 def _diff(run: Run, before: str, after: str, room: int = _LONGEST_DIFF, context: int = 1) -> str:
     snapshots, keys = Snapshots(run.folder), known_keys()
     old, new = snapshots.load(before), snapshots.load(after)
+    # A copy of one of the baseline's files is shown by what was changed in it.
+    baseline = snapshots.load(source_snapshot(BASELINE))
+    old = {place: item for place, item in baseline.items() if place in new} | old
     either = old | new
     files = [Path(place) for place in differences(old, new) if either[place][0] == "file"]
     changed = [str(path) for path in least_crowded_first(files)]

@@ -45,7 +45,7 @@ _FORECAST_SCRIPTS = {
 }
 
 _SHARE_OF_HOURS = 0.1  # For all of its fits together.
-_METHOD = "fixed models, cross-validated and blended"
+_METHOD = "a blend of fixed, cross-validated models"
 _RECIPE = Recipe(
     id=BASELINE, command="python baseline.py fit", predict="python baseline.py predict", duration=0
 )
@@ -185,7 +185,7 @@ class Baseline(SealedScorer):
             raise (OutOfTime if time.monotonic() > self._deadline else ProgramFailed)(found.fault)
         fit: Any = recipe | {
             "status": "scored",
-            "hypothesis": f"The baseline: {YARDSTICK if self.run.task.forecast else _METHOD}.",
+            "hypothesis": f"It is {YARDSTICK if self.run.task.forecast else _METHOD}.",
             "validation": found.validation,
             "validation_interval": found.interval,
             "reproduced": found.reproduced,

@@ -466,6 +466,5 @@ def predict(task: Task) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1, "blas"):  # On matrices of this size, more threads only cost time.
-        {"fit": fit, "predict": predict}[sys.argv[1]](
-            json.loads(Path("baseline.json").read_bytes())
-        )
+        step = {"fit": fit, "predict": predict}[sys.argv[1]]
+        step(json.loads(Path("baseline.json").read_bytes()))
