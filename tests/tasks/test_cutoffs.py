@@ -104,6 +104,7 @@ def test_few_rows_get_more_cutoffs_and_the_holdouts_are_last(
     assert (forecast.validation, forecast.holdout) == (validation, holdout)
     assert max(column(run.table("train"), "day")) == day(validation[0])
     assert (f"costs {len(validation)} fits" in run.task.brief) == (len(validation) > 1)
+    assert run.task.brief.count("\n## Split\n") == run.task.brief.count("## Split") == 1
     assert Task.load(run.folder) == run.task
     rows = SealedRows.load(run.folder, "holdout")
     assert sorted(rows.truths[0].astype(int) - rows.ahead) == sorted(holdout * 7 * len(shops))
@@ -159,3 +160,28 @@ def test_test_rows_beyond_the_horizon_are_refused(tmp_path):
 def test_a_series_that_explains_the_target_is_not_withheld(tmp_path):
     rows = [row | {"y": row["y"] + 1e5 * ord(row["shop"])} for row in sales(shops="abcde")]
     assert run_rows(tmp_path, rows, **FORECAST).task.withheld == []
+
+
+MONTHS = pd.date_range("2020-01-01", periods=60, freq="MS")
+
+
+@pytest.mark.parametrize("times", [MONTHS.strftime("%Y-%m"), MONTHS.year + (MONTHS.month - 1) / 12])
+@pytest.mark.parametrize(
+    ("columns", "kept"),
+    [
+        ({"seen": MONTHS.strftime("%d.%m.%Y")}, 24),
+        ({"founded": "1990-05-17", "seen": MONTHS.strftime("%d %b %Y")}, 24),
+        ({"Year": MONTHS.year, "Month": MONTHS.month}, 24),
+        ({"year": MONTHS.year, "month": MONTHS.strftime("%B")}, 24),
+        ({"year": MONTHS.year}, 24),
+        ({"code": range(60)}, 60),
+    ],
+)
+def test_a_side_table_is_cut_off_however_it_tells_its_times(tmp_path, times, columns, kept):
+    (task := tmp_path / "task").mkdir()
+    values = random.Random(0).sample(range(1000), 48)
+    pd.DataFrame({"month": times[:48], "y": values}).to_csv(task / "train.csv", index=False)
+    pd.DataFrame({"rate": [0.5] * 60} | columns).to_csv(task / "rates.csv", index=False)
+    run = run_on(task, target="y", time="month", horizon=12)
+    assert len(run.table("train")) == 24
+    assert len(run.table("rates")) == kept

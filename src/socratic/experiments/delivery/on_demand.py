@@ -17,7 +17,7 @@ from socratic.experiments.delivery.selection import Selection
 from socratic.experiments.progress import with_exclusions
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import remove
-from socratic.run.locks import hold
+from socratic.run.locks import hold, is_live
 from socratic.run.result import BASELINE, latest_experiments, read_result
 from socratic.run.transcript import Event, read_events
 
@@ -54,7 +54,11 @@ def predictor_folder(run: Run, say: Callable[[str], None]) -> Iterator[Path]:
             swap.swap_in(folder)
         yield folder.best
         return
-    # A forecaster must be fitted on the latest rows, which a live run may be doing too.
+    if run.task.forecast and is_live(folder):
+        raise InputError(
+            f"{folder.root} is at work, and a forecast needs a fit on the latest rows, which comes "
+            "at its end. Wait for that, or stop it."
+        )
     with hold(folder.lock) if run.task.forecast else nullcontext():
         members = selection.choose(usable)
     if not members:

@@ -30,8 +30,8 @@ class Forecast:
     validation: list[int]  # Cut-offs, the earliest first.
     holdout: list[int]
     last: int  # The step of the latest labelled row.
-    # For each side table that is cut off too, by its path under `data/`: its column of times.
-    dated: dict[str, str] = field(default_factory=dict)
+    # For each side table that is cut off too, by its path under `data/`: its columns of times.
+    dated: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def stored(cls, values: Any) -> Self:

@@ -113,11 +113,10 @@ def brief_section(task: Labelled, forecast: Forecast) -> str:
     else:
         lines.append(f"Validation has that one cut-off, with {validation:,} rows.")
     lines.append(
-        f"What is delivered is fitted in the same way for {len(forecast.holdout)} later "
-        f"cut-off{'s' * (len(forecast.holdout) > 1)}, which give the holdout score. So take the "
-        f"cut-off from data/train.csv, and write no date into the code. "
+        "What is delivered is fitted in the same way for as many later cut-offs, which give the "
+        "holdout score. So take the cut-off from data/train.csv, and write no date into the code. "
         f"The yardstick is {YARDSTICK}."
     )
     if task.small_validation:
         lines.append("Validation is noisy: backtest on data/train.csv to choose between ideas.")
-    return "## Split\n\n ".join(lines)
+    return "## Split\n\n" + " ".join(lines)

@@ -59,7 +59,8 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     new_ids = rekey(files, task, row_files)
     dated = {}
     if task.forecast:
-        dated = dated_tables.cut_side_tables(files, task.forecast, set(files.renamed.values()))
+        whole = {*row_files.paths, layout.description.name if layout.description else ""}
+        dated = dated_tables.cut_side_tables(files, task.forecast, whole)
         task.forecast = replace(task.forecast, dated={name: dated[name][1] for name in dated})
     size = sum(files.sizes[name] for name in files.renamed.values())
     require_disk_space(folder.data, size, "Copying the rows' files under new names")
