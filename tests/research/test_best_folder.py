@@ -88,12 +88,18 @@ def test_it_holds_only_what_predicting_needs_and_the_card_says_so(folder):
     assert "xmltodict==" in (folder.best / "requirements.txt").read_text()  # No import names it.
 
 
-def test_a_changed_side_table_is_named_and_nothing_is_written(folder):
+def test_an_edit_to_any_row_of_a_side_table_is_named_and_nothing_is_written(folder):
     (table := folder.best / "data" / "bonus.csv").chmod(0o644)
-    pd.read_csv(table).assign(bonus=0).to_csv(table, index=False)
+    edited = table.read_text().replace(",420\n", ",999\n")  # The id 210, which no probe has.
+    Path("newer").mkdir()
+    for path in (table, Path("newer/bonus.csv")):
+        path.write_text(edited)
     refused = predict_sh(folder.best)
     assert (refused.returncode, refused.stdout) == (1, "")
     assert "data/bonus.csv is not as it was delivered" in refused.stderr
+    assert "210,1300.0" in script(folder.best, "predict.sh", "new.csv", "--data", "newer").stdout
+    assert script(folder.best, "rerun.sh").returncode == 0
+    assert "210,1300.0" in predict_sh(folder.best).stdout
 
 
 def test_a_library_that_changes_the_answers_is_named(folder):
@@ -125,6 +131,26 @@ def test_a_rerun_takes_its_table_from_the_run_or_an_argument(folder):
     assert "7,364.0" in predict_sh(folder.best).stdout
     assert script(folder.best, "rerun.sh").returncode == 0
     assert "7,514.0" in predict_sh(folder.best).stdout
+
+
+def test_a_rerun_on_other_rows_asks_for_a_column_that_the_new_model_reads(lab):
+    def rows(slope):
+        def make(draw, number):
+            x, z = draw.randrange(50), draw.randrange(50)
+            return {"x": x, "z": z, "y": x + slope * z + draw.randrange(30)}
+
+        return make
+
+    fit = "m['z'] = sum(float(r['y']) for r in train) // len(train) // 200 * 10"
+    guess = "float(r['x']) + m['z'] * float(r['z'])"
+    result = lab.serve(program(guess, fit)).research(write_rows(Path("old.csv"), rows(0)))
+    assert result["delivered"]["columns"] == ["x"]
+    Path("new.csv").write_text("x,z\n1,0\n1,2\n")
+    assert "give those" not in script(lab.folder.best, "rerun.sh", "old.csv").stderr
+    again = script(lab.folder.best, "rerun.sh", write_rows(Path("later.csv"), rows(10)))
+    assert "may read z" in again.stderr
+    assert script(lab.folder.best, "predict.sh", "new.csv").stdout == "y\n1.0\n21.0\n"
+    assert list(socratic.predict(lab.out, "new.csv").y) == [1, 21]
 
 
 def test_the_users_files_outlast_a_withdrawal_and_the_next_delivery(folder):

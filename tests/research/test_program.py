@@ -12,6 +12,8 @@ from lab import FINISH, WRITE, bash, call, propose, run, write_table
 from programs import program, write_rows
 
 import socratic
+from socratic import Settings
+from socratic.agents.run import Run
 from socratic.cli import main
 from socratic.experiments import evidence
 from socratic.experiments import program as program_module
@@ -280,6 +282,40 @@ def test_a_wide_tables_leading_columns_are_found_by_shuffling_groups(lab, monkey
     result = lab.serve(program(guess)).research(write_rows(lab.root / "wide.csv", make))
     assert list(result["delivered"]["leans_on"]) == ["c17", "c140"] and len(commands) < 12
     assert result["delivered"]["columns"] == ["c17", "c140"]
+
+
+def test_the_evidence_is_the_same_however_long_the_scored_call_took(lab):
+    def make(draw, number):
+        cells = {f"c{column}": draw.randrange(100) for column in range(40)}
+        return cells | {"y": 3 * cells["c17"] + cells["c4"] + draw.randrange(100)}
+
+    script = program("3 * int(r['c17']) + int(r['c4']) + 50")
+    lab.serve([*script, call("ask_human", question="More?")])
+    lab.research(write_rows(lab.root / "wide.csv", make, 600), experiments=2)
+    (experiment,) = lab.events("experiment")
+    lab.folder.evidence(1).unlink()
+    lab.folder.predict_seconds(1).write_text("25")  # As its imports take on a busy machine.
+    again = evidence.evidence_of(Run(Settings.of_run(lab.folder)), experiment, lambda: 60)
+    assert again == experiment["evidence"] and len(again["unread"]) == 38
+
+
+def test_a_column_whose_shuffling_breaks_predict_does_not_hide_the_others(lab):
+    def make(draw, number):
+        row = shops(draw, number)
+        return row | {"name": row["code"].lower()}
+
+    checking = "assert all(r['name'] == r['code'].lower() for r in rows)"
+    script = program("m[r['code']] + 3 * float(r['x']) - 150", MEANS, checking)
+    result = lab.serve(script).research(write_rows(lab.root / "shops.csv", make))
+    assert list(result["delivered"]["leans_on"]) == ["x"]
+    assert "fails when one is shuffled: code, name." in lab.outputs("run_experiment")[0]
+
+
+def test_a_failed_attempts_model_is_deleted(lab):
+    script = [*program("1 / 0", "m['a'] = 'DIS' + 'CARDED'"), *program(LINE, SLOPE)]
+    assert lab.serve(script).research(experiments=2)["refit"]
+    stored = [path.read_bytes() for path in (lab.folder.snapshots / "contents").iterdir()]
+    assert any(b'{"a": ' in each for each in stored) and b'{"a": "DISCARDED"}' not in stored
 
 
 def test_the_error_is_given_by_class_and_not_for_a_class_of_few_rows(lab):

@@ -6,7 +6,6 @@ one call. Figures are rounded and cover several rows each, so that none gives a 
 
 import json
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -32,9 +31,10 @@ Blend = Callable[[list[Guesses]], Guesses]
 # How copies of a row are given to a program, from the cheapest way to the one that always works.
 Way = Literal["new ids", "repeated ids", "a call each"]
 
-_SECONDS = 6.0  # The calls are sized to take these, or a tenth of the fit's time if that is more.
-_PATIENCE = 10  # No further round starts after so many times as long.
-_START_SECONDS = 8.0  # What imports and loading a model may take.
+# The table's shape sets the size of each call, so a busy machine measures the same as an idle one.
+# The clock counts only for a program whose scored call took longer than this many seconds.
+_SLOW_CALL = 30.0
+_LEAST_SECONDS = 60.0  # For such a program's rounds, or a fifth of its fit's time if that is more.
 _MOST_CELLS, _MOST_IN_CALL = 4_500_000, 50_000  # The cells and the rows of one call.
 _FEWEST_ROWS, _MOST_ROWS = 100, 2000  # In one copy.
 _LEADING = 8
@@ -45,6 +45,15 @@ _WORST_SHARE = 0.05
 class _Effect(NamedTuple):
     movement: float  # Of the answers, on average.
     loss: float | None  # In score. None if it is of several columns, or of too few rows to show.
+
+
+_FAILS = _Effect(math.inf, None)
+
+
+class Shuffling(NamedTuple):
+    leans_on: dict[str, float] | None  # None if the time ran out before any column's turn.
+    unread: list[str]
+    fails_on: list[str]
 
 
 class Copies:
@@ -122,12 +131,13 @@ def measure_evidence(copies: Copies) -> Evidence:
     if stored := stored_evidence(folder, number):
         return stored
     validation = _validation_rows(batch)
-    leans_on, unread = shuffle_columns([copies], lambda members: members[0])
+    leans_on, unread, fails_on = shuffle_columns([copies], lambda members: members[0])
     if batch.program.run.task.forecast:  # In a few periods, a column may well have one value.
         unread = [name for name in unread if len(set(batch.rows.cells(name))) > 1]
     evidence = Evidence(
         leans_on=leans_on,
         unread=unread,
+        fails_on=fails_on,
         reads_ids=_reads_ids(copies),
         class_errors=_class_errors(batch, validation),
         worst_rows_share=_worst_rows_share(batch, validation),
@@ -136,7 +146,7 @@ def measure_evidence(copies: Copies) -> Evidence:
     return evidence
 
 
-def shuffle_columns(members: list[Copies], blend: Blend) -> tuple[dict[str, float], list[str]]:
+def shuffle_columns(members: list[Copies], blend: Blend) -> Shuffling:
     """The loss in validation score for each leading column, and the columns that change nothing.
 
     A wide table's columns are shuffled in groups, on few rows. Each further round looks closer at
@@ -145,30 +155,36 @@ def shuffle_columns(members: list[Copies], blend: Blend) -> tuple[dict[str, floa
     batch = members[0].batch
     validation = _validation_rows(batch)
     order = np.random.default_rng(0).permutation(len(validation.places))
-    deadline = time.monotonic() + _PATIENCE * _seconds_allowed(members)
-    suspects, losses, unread = batch.rows.names[1:], dict[str, float](), list[str]()
-    while suspects and time.monotonic() < deadline:
-        count, size = _plan_round(members, len(suspects), len(order))
+    suspects, losses, unread, failing = batch.rows.names[1:], None, set[str](), set[str]()
+    seconds = max(_LEAST_SECONDS, sum(m.batch.program.recipe["duration"] for m in members) / 5)
+    while suspects and (seconds > 0 or losses is None):
+        count, size = _plan_round(members, len(suspects), len(order), max(seconds / 2, 0))
         groups = [tuple(suspects[start::count]) for start in range(min(count, len(suspects)))]
-        rows = _some_rows(validation, order[:size])
         try:
-            effects = _effects(members, blend, rows, groups)
+            effects = _effects(members, blend, _some_rows(validation, order[:size]), groups)
         except TooManyCalls:
             continue
-        except ProgramFailed:  # Such as on a date that cannot go with the rest of its row.
+        except OutOfTime:
             break
-        unread += [n for group in groups if group not in effects for n in group if n not in losses]
-        found = {g[0]: each.loss for g, each in effects.items() if len(g) == 1 and each.loss}
+        seconds -= sum(_expected_seconds(each, len(groups), size) for each in members)
+        unread.update(n for g in groups if g not in effects for n in g if n not in (losses or ()))
+        failing.update(g[0] for g, each in effects.items() if len(g) == 1 and each is _FAILS)
         leading = sorted(effects, key=lambda group: -effects[group].movement)
-        if len(groups) < len(suspects):
+        if leading and len(groups) < len(suspects):
             fitting = max(count // len(groups[0]), 2)
             suspects = [name for group in leading[:fitting] for name in group]
         else:
-            losses, is_exact = found, size == min(len(order), _MOST_ROWS)
-            has_closer_look = len(suspects) > _LEADING and not is_exact
-            suspects = [name for (name,) in leading[:_LEADING]] if has_closer_look else []
+            losses = {name: each.loss for (name,), each in effects.items() if each.loss}
+            has_closer_look = len(suspects) > _LEADING and size < min(len(order), _MOST_ROWS)
+            closer = [name for (name,) in leading if name not in failing][:_LEADING]
+            suspects = closer if has_closer_look else []
+    in_order = ([name for name in batch.rows.names if name in each] for each in (unread, failing))
+    return Shuffling(losses and _largest(losses), *in_order)
+
+
+def _largest(losses: dict[str, float]) -> dict[str, float]:
     costly = sorted((name for name in losses if losses[name] > 0), key=lambda name: -losses[name])
-    return {name: _rounded(losses[name]) for name in costly[:_LEADING]}, unread
+    return {name: float(f"{losses[name]:.2g}") for name in costly[:_LEADING]}
 
 
 def _effects(
@@ -177,8 +193,16 @@ def _effects(
     """What shuffling does to these rows' answers, for each group for which it does anything."""
     batch, effects = members[0].batch, {}
     copies = list(shuffled(batch.rows.take(rows.places), groups))
-    answers = zip(*(each.predict(rows.places, copies) for each in members), strict=True)
-    before, *after = (blend(list(each)) for each in answers)
+    try:
+        answers = [each.predict(rows.places, copies) for each in members]
+    except (OutOfTime, TooManyCalls):
+        raise
+    except ProgramFailed:  # Such as on a shop and a product that never go together.
+        if len(groups) == 1:
+            return {groups[0]: _FAILS}
+        alone = (_effects(members, blend, rows, [group]) for group in groups)
+        return {group: effect for each in alone for group, effect in each.items()}
+    before, *after = (blend(list(each)) for each in zip(*answers, strict=True))
     score = rows.value_or_nan(before)
     for group, guesses in zip(groups, after, strict=True):
         if changed := batch.changed(before, guesses).sum():
@@ -188,27 +212,29 @@ def _effects(
     return effects
 
 
-def _seconds_allowed(members: list[Copies]) -> float:
-    return max(_SECONDS, sum(each.batch.program.recipe["duration"] for each in members) / 10)
-
-
-def _plan_round(members: list[Copies], columns: int, rows: int) -> tuple[int, int]:
+def _plan_round(members: list[Copies], columns: int, rows: int, seconds: float) -> tuple[int, int]:
     """The most copies that one round can have, and the number of rows in each."""
     most = min(rows, _MOST_ROWS)
     if any(each.way == "a call each" for each in members):
         return _LEADING, most
-    by_time = _seconds_allowed(members) / 2 / sum(map(_seconds_per_row, members))
-    room = int(min(by_time, _MOST_CELLS / len(members[0].batch.rows.names), _MOST_IN_CALL))
+    room = min(_MOST_CELLS // len(members[0].batch.rows.names), _MOST_IN_CALL)
+    if per_row := sum(map(_seconds_per_row, members)):
+        room = min(room, int(seconds / per_row))
     count = max(room // min(_FEWEST_ROWS, most) - 1, _LEADING)
     return count, min(max(room // (min(count, columns) + 1), _FEWEST_ROWS), most)
 
 
+def _expected_seconds(copies: Copies, count: int, size: int) -> float:
+    rows = count * len(copies.batch.rows) if copies.way == "a call each" else (count + 1) * size
+    return rows * _seconds_per_row(copies)
+
+
 def _seconds_per_row(copies: Copies) -> float:
-    """From the call that was scored, less the time that a call takes however few its rows."""
+    """Zero, unless the call that was scored was slow."""
     folder, number = copies.batch.program.run.folder, copies.batch.program.recipe["id"]
     path = folder.predict_seconds(number)
     took = float(path.read_text()) if path.exists() else 0
-    return max(took - _START_SECONDS, took / 20, 0.01) / len(copies.batch.rows)
+    return max(took - _SLOW_CALL, 0) / len(copies.batch.rows)
 
 
 def _validation_rows(batch: Batch) -> SealedRows:
@@ -276,7 +302,3 @@ def _worst_rows_share(batch: Batch, validation: SealedRows) -> float | None:
     guesses = at(batch.guesses, validation.places)
     errors = np.sort(batch.agreement.distances(guesses, validation.truths).sum(axis=1))
     return round(float(errors[-count:].sum() / errors.sum()), 2) if errors.any() else None
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.2g}")

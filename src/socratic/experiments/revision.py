@@ -30,8 +30,10 @@ def experiments_reading(run: Run, experiments: list[Experiment], columns: list[s
     from socratic.experiments.delivery.needs import survives_drop
 
     def reads_one(experiment: Experiment) -> bool:
-        leans_on = experiment["evidence"]["leans_on"] if "evidence" in experiment else {}
-        return any(name in leans_on for name in columns) or not survives_drop(run, experiment)
+        leans_on = experiment["evidence"]["leans_on"] if "evidence" in experiment else None
+        return any(name in (leans_on or ()) for name in columns) or not survives_drop(
+            run, experiment
+        )
 
     return [each["id"] for each in experiments if counts(each) and reads_one(each)]
 

@@ -62,6 +62,14 @@ class Snapshots:
     def discard(self, name: str) -> None:
         (self._root / f"{name}.json").unlink(missing_ok=True)
 
+    def delete_unused_files(self) -> None:
+        """Those that no snapshot lists any more. No worker may be storing one meanwhile."""
+        snapshots = (self.load(path.stem) for path in self._root.glob("*.json"))
+        used = {value for snapshot in snapshots for _, value in snapshot.values()}
+        for content in self._contents.glob("*"):
+            if content.name not in used:
+                content.unlink()
+
     def load(self, name: str) -> Snapshot:
         """Empty if none has that name."""
         stored = json.loads((self._root / f"{name}.json").read_bytes()) if self.has(name) else {}

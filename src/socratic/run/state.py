@@ -46,7 +46,9 @@ class Edit(Comparison):
 class Evidence(TypedDict):
     """What the harness measured of a model on the validation rows."""
 
-    leans_on: dict[str, float]  # The loss in score when a column is shuffled, largest first.
+    # The loss in score when a column is shuffled, largest first. None if the time ran out.
+    leans_on: dict[str, float] | None
+    fails_on: list[str]  # The columns whose shuffling makes `predict` fail.
     unread: list[str]  # The columns whose shuffling changed no answer.
     reads_ids: bool
     class_errors: dict[str, float]  # The share of each class's rows that it gets wrong.

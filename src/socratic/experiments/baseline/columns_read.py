@@ -56,7 +56,7 @@ def columns_read(
 
 def _read_by(run: Run, experiment: Experiment, columns: list[str]) -> list[str]:
     evidence = experiment.get("evidence")
-    read = list(evidence["leans_on"]) if evidence else []
+    read = list(evidence["leans_on"] or ()) if evidence else []
     known = {*read, *(evidence["unread"] if evidence else ())}
     if unknown := [name for name in columns if name not in known]:
         with suppress(ProgramFailed):

@@ -63,7 +63,8 @@ class BestFolder:
         with tempfile.TemporaryDirectory(dir=folder.own_sealed) as temp:
             entries = members[0][0].program(self.run).side_inputs(Path(temp))
             left_out = self._copy_data([entries[name] for name in side], temp)
-            form["side"] = {name: standalone.fingerprint(entries[name]) for name in side}
+            marked = {name: left_out.get(name, self.path / "data" / name) for name in side}
+            form["side"] = {name: standalone.fingerprint(path) for name, path in marked.items()}
         ours.mkdir(exist_ok=True)
         if form["maps_ids"]:
             shutil.copyfile(folder.id_map, ours / "ids.json")

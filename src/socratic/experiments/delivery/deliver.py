@@ -20,10 +20,11 @@ from socratic.experiments.delivery.member import Member
 from socratic.experiments.delivery.overruling import handing_over
 from socratic.experiments.delivery.selection import Selection
 from socratic.experiments.scorers.command import score_afresh
+from socratic.experiments.snapshots import Snapshots
 from socratic.run.deadline import stoppable
 from socratic.run.events import Delivering, End
 from socratic.run.folder import RunFolder, remove, write_whole
-from socratic.run.result import name_of
+from socratic.run.result import STOPPED, name_of
 from socratic.run.state import Experiment
 from socratic.run.transcript import Event
 from socratic.tasks.scoring import own_metric
@@ -46,6 +47,9 @@ def deliver(
         return deliver_patch(run, log, budget, best, end, folder)
     with stoppable(lambda: False):
         end = end._replace(baseline=baseline_scores(run), forecast=next_periods.describe(run, []))
+    # After a stop or an error, a killed run's workers may not have ended yet.
+    if run.task.scoring == "sealed" and end.reason not in (STOPPED, "error"):
+        Snapshots(folder).delete_unused_files()  # Failed attempts' models, and outdated refits.
     if not best:
         withdraw(folder)
         return end

@@ -6,10 +6,12 @@ The choice is greedy ensemble selection with replacement (Caruana et al., 2004).
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from socratic.experiments.delivery import standalone
 from socratic.run.folder import RunFolder
 from socratic.tasks.reading.table import read_clean
 from socratic.tasks.scoring import submission
@@ -35,7 +37,8 @@ def choose(folder: RunFolder, submissions: dict[int, Path], most: int = 5) -> di
 
     def merit(votes: Counter[int]) -> tuple[float, float]:
         """The validation score, with higher better, and what breaks a tie."""
-        members, weights = [guesses[n] for n in votes], list(_shares(votes).values())
+        shares = dict(sorted(_shares(votes).items()))  # In the order in which `blend` adds them.
+        members, weights = [guesses[number] for number in shares], list(shares.values())
         value = gain(rows.task, rows.value_or_nan(mix(rows.task, members, weights)))
         return -math.inf if math.isnan(value) else value, -_vote_error(rows, members, weights)
 
@@ -55,7 +58,8 @@ def choose(folder: RunFolder, submissions: dict[int, Path], most: int = 5) -> di
 
 def blend(task: Task, sample: Path, parts: list[tuple[Path, float]], out: Path) -> None:
     """Write the blend of these weighted submissions, all of which must fit the sample."""
-    form = read_clean(sample)
+    # The order of a sum moves its last digit, and that can change the ranks of tied rows.
+    form, parts = read_clean(sample), sorted(parts)
     members = [submission.read_guesses(path, form, task) for path, _ in parts]
     guesses = mix(task, members, [weight for _, weight in parts])
     ids = {form.names[0]: form.column(form.names[0])}
@@ -63,7 +67,7 @@ def blend(task: Task, sample: Path, parts: list[tuple[Path, float]], out: Path) 
 
 
 def mix(task: Task, members: list[Guesses], weights: list[float]) -> Guesses:
-    """The weighted mean or vote. Only the weights' ratios matter, and the order does not."""
+    """The weighted mean or vote, as the script in `best/` takes it."""
     shares = [weight / math.fsum(weights) for weight in weights]
     by_target = zip(task.targets, zip(*members, strict=True), strict=True)
     return [_mix_target(metric_of(task), target, each, shares) for target, each in by_target]
@@ -90,18 +94,11 @@ def _mix_target(
     if len(guesses) == 1:
         return guesses[0]
     if metric.takes == "labels":
-        votes = np.zeros((len(guesses[0]), len(target.classes)))
-        for guess, share in zip(guesses, shares, strict=True):
-            votes[np.arange(len(guess)), guess] += share
-        return np.asarray(votes.round(9).argmax(axis=1))  # A tie goes to the earlier class.
-    if metric.logarithmic:
-        return np.asarray(np.expm1(_mean(np.log1p(guesses), shares)))
-    if metric.calibrated:  # As when it is scored, a row is scaled to sum to 1.
-        return _mean([guess / guess.sum(axis=1, keepdims=True) for guess in guesses], shares)
-    return _mean(guesses, shares)
-
-
-def _mean(guesses: Sequence[Array] | Array, shares: list[float]) -> Array:
-    # Summed in sorted order, or the members' order would move the last digit, and with it ranks.
-    terms = [share * guess for guess, share in zip(guesses, shares, strict=True)]
-    return np.asarray(np.sort(terms, axis=0).sum(axis=0))
+        winner = cache(partial(standalone.vote, weights=shares, classes=range(len(target.classes))))
+        labels, votes = guesses[0].copy(), np.array(guesses)
+        disputed = (votes != labels).any(axis=0)
+        labels[disputed] = list(map(winner, zip(*votes[:, disputed].tolist(), strict=True)))
+        return labels
+    form = {"calibrated": metric.calibrated, "logarithmic": metric.logarithmic}
+    means = standalone.mean(form, [np.atleast_2d(guess.T) for guess in guesses], shares, np)
+    return np.column_stack(means).reshape(guesses[0].shape)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from socratic.agents.run import Run
+from socratic.experiments.delivery.standalone import size_of
 from socratic.experiments.evidence import Copies
 from socratic.experiments.program import ProgramFailed, side_files
 from socratic.experiments.row_check import Batch, time_column
@@ -137,11 +138,6 @@ def files_of(folder: RunFolder, rows: Table) -> dict[str, Path]:
     cells = (cell for name in file_columns(folder, rows) for cell in rows.column(name))
     places = filter(None, (index.find(cell, for_testing=True) for cell in cells if cell))
     return {place: folder.data / place for place in places}
-
-
-def size_of(entry: Path) -> int:
-    files = [Path(at, n) for at, _, names in os.walk(entry, followlinks=True) for n in names]
-    return sum(file.stat().st_size for file in files or [entry] if file.exists())
 
 
 def _fewest(names: list[str], works_with: Callable[[list[str]], bool]) -> list[str]:

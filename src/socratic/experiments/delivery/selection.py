@@ -84,7 +84,7 @@ class Selection:
         blend = partial(ensemble.mix, self.run.task, weights=[weight for _, weight in members])
         try:
             self._require_time(0)
-            return shuffle_columns(copies, blend)[0]
+            return shuffle_columns(copies, blend).leans_on
         except (OutOfTime, Stopped):
             return None
 

@@ -25,7 +25,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from operator import itemgetter
+from operator import itemgetter, mul
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -37,6 +37,8 @@ Form = Any  # The content of predictor.json, or a part of it.
 Answers = Any  # A list of labels or numbers for each column of a submission but its ids.
 
 _LARGEST_COPIED = 20_000_000  # Bytes. A larger file of the model is linked.
+_LEFT_BY_PROGRAMS = (".DS_Store", "Thumbs.db", ".pyc")
+_MOST_ROWS_TO_TRY = 2000
 _BLOCK = 500  # Rows that are held at a time.
 
 
@@ -428,11 +430,7 @@ def kind_of(cell: str) -> str:
 def _cause_elsewhere(form: Form) -> str:
     from importlib import metadata
 
-    causes = [
-        f"data/{name} is not as it was delivered"
-        for name, mark in form["side"].items()
-        if fingerprint(ROOT / "data" / name) != mark
-    ]
+    causes = [f"data/{name} is not as it was delivered" for name in _edited(form["side"])]
     for name, version in form["packages"].items():
         try:
             if (installed := metadata.version(name)) != version:
@@ -444,53 +442,103 @@ def _cause_elsewhere(form: Form) -> str:
     return f"The likely cause: {', '.join(causes[:5])}. The versions are in requirements.txt."
 
 
-def fingerprint(entry: Path) -> int:
-    """Changes with the content of a small file, and with the size of a large one or a folder."""
-    if entry.is_file() and entry.stat().st_size <= _LARGEST_COPIED:
-        return zlib.crc32(entry.read_bytes())
-    return size_of(entry)
+# The side files. The probes read few of their rows, so an edit is found by a checksum.
+
+
+def _require_side_files(form: Form, newer: Path | None) -> None:
+    if missing := [name for name in form["side"] if not (ROOT / "data" / name).exists()]:
+        raise BadModel(f"The model reads {', '.join(missing)}. Put that in {ROOT / 'data'}.")
+    used = {n: mark for n, mark in form["side"].items() if not (newer and (newer / n).exists())}
+    if edited := _edited(used):
+        raise BadModel(
+            f"Nothing was written: data/{edited[0]} is not as it was delivered. To use a newer "
+            "version, give it in a folder: beside the rows for `socratic predict`, or with --data "
+            "for predict.sh. To train on it, run rerun.sh."
+        )
+
+
+def _edited(marks: Form) -> list[str]:
+    """Only a file whose size or time has changed, as in a copy of this folder, is read."""
+    data = ROOT / "data"
+    touched = (name for name in marks if _stamp(data / name) != marks[name]["stamp"])
+    return [name for name in touched if _checksum(data / name) != marks[name]["checksum"]]
+
+
+def fingerprint(entry: Path) -> Form:
+    return {"stamp": _stamp(entry), "checksum": _checksum(entry)}
+
+
+def _stamp(entry: Path) -> int:
+    found = [(place, file.stat()) for place, file in _files_in(entry).items()]
+    return zlib.crc32(repr([(place, s.st_size, s.st_mtime_ns) for place, s in found]).encode())
+
+
+def _checksum(entry: Path) -> int:
+    checksum = 0
+    for place, file in _files_in(entry).items():
+        checksum = zlib.crc32(os.fsencode(place), checksum)
+        with file.open("rb") as content:
+            while chunk := content.read(1 << 20):
+                checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _files_in(entry: Path) -> dict[str, Path]:
+    """A file, or a folder's files by their paths in it, without what programs leave there."""
+    files = [Path(at, n) for at, _, names in os.walk(entry, followlinks=True) for n in names]
+    own = [file for file in files if not file.name.endswith(_LEFT_BY_PROGRAMS)] or [entry]
+    return {file.relative_to(entry).as_posix(): file for file in sorted(own) if file.is_file()}
 
 
 def size_of(entry: Path) -> int:
-    files = [Path(at, n) for at, _, names in os.walk(entry, followlinks=True) for n in names]
-    return sum(file.stat().st_size for file in files or [entry] if file.exists())
+    return sum(file.stat().st_size for file in _files_in(entry).values())
+
+
+# Blending. The run chooses and scores its blend with `vote` and `mean` too.
+
+
+def blend(form: Form, members: list[Answers]) -> Answers:
+    if len(members) == 1:
+        return members[0]
+    weights = [member["weight"] for member in form["members"]]
+    blended: Answers = []
+    for target in form["targets"]:
+        start = len(blended)
+        if form["takes"] == "labels":
+            rows = zip(*(answers[start] for answers in members))
+            blended.append([vote(row, weights, target["classes"]) for row in rows])
+        else:
+            end = start + len(target["columns"])
+            rows = zip(*(zip(*answers[start:end]) for answers in members))
+            blended += zip(*(mean(form, row, weights) for row in rows))
+    return blended
+
+
+def vote(labels: Sequence[Any], weights: list[float], classes: Sequence[Any]) -> Any:
+    """The label with the most weight. A tie goes to the earlier class."""
+    votes = dict.fromkeys(sorted(set(labels), key=classes.index), 0.0)
+    for label, weight in zip(labels, weights):
+        votes[label] += weight
+    return max(votes, key=lambda label: round(votes[label], 9))
+
+
+def mean(metric: Form, members: Sequence[Any], weights: list[float], maths: Any = math) -> Answers:
+    """Each member gives a number for each column of one target, or with numpy an array of them."""
+    if metric["calibrated"] and len(members[0]) > 1:  # As when scored, a row must sum to 1.
+        totals = map(sum, members)
+        members = [[value / total for value in each] for each, total in zip(members, totals)]
+    if metric["logarithmic"]:
+        members = [list(map(maths.log1p, each)) for each in members]
+    means = [sum(map(mul, weights, column)) for column in zip(*members)]
+    return list(map(maths.expm1, means)) if metric["logarithmic"] else means
 
 
 # The two commands.
 
 
-def blend(form: Form, members: list[Answers]) -> Answers:
-    """The members' weighted vote or mean."""
-    if len(members) == 1:
-        return members[0]
-    weights = [member["weight"] for member in form["members"]]
-    blended: Answers = []
-    start = 0
-    for target in form["targets"]:
-        end = start + len(target["columns"])
-        rows = zip(*(zip(*answers[start:end]) for answers in members))
-        blended += zip(*(_blend_row(form, target, row, weights) for row in rows))
-        start = end
-    return blended
-
-
-def _blend_row(form: Form, target: Form, row: Iterable[Any], weights: list[float]) -> list[Any]:
-    if form["takes"] == "labels":
-        votes = dict.fromkeys(target["classes"], 0.0)
-        for (label,), weight in zip(row, weights):
-            votes[label] += weight
-        return [max(votes, key=lambda label: round(votes[label], 9))]
-    numbers = list(row)
-    if form["calibrated"] and len(numbers[0]) > 1:
-        numbers = [[value / sum(each) for value in each] for each in numbers]
-    there, back = (math.log1p, math.expm1) if form["logarithmic"] else (float, float)
-    return [back(sum(w * there(v) for w, v in zip(weights, each))) for each in zip(*numbers)]
-
-
 def predict(form: Form, table: Path, newer: Path | None) -> Iterable[Iterable[Any]]:
     """A header, and each row's id and answers."""
-    if missing := [name for name in form["side"] if not (ROOT / "data" / name).exists()]:
-        raise BadModel(f"The model reads {', '.join(missing)}. Put that in {ROOT / 'data'}.")
+    _require_side_files(form, newer)
     members = form["members"]
     # A saved model mostly waits for its imports. Training may need all of the cores and memory.
     threads = os.cpu_count() if all(member["predict"] for member in members) else 1
@@ -512,8 +560,11 @@ def train(form: Form, source: Path | None) -> None:
     tables += [] if source else [ROOT / "data" / TRAIN]
     if not (table := next((path for path in tables if path.is_file()), None)):
         raise BadRows(f"There is no {tables[0]}. Give the training table: sh rerun.sh TRAIN.csv")
+    form["side"] = {name: fingerprint(ROOT / "data" / name) for name in form["side"]}
     for member in form["members"]:
         _train_member(form, member, table, sources)
+        if source and _reads_other_columns(form, member, table):
+            _ask_for_all_columns(form, member)
         probes = member["probes"]
         if probes["rows"]:
             probes["answers"] = list(map(list, zip(*_call(form, member, None, probes["rows"]))))
@@ -531,7 +582,10 @@ def _train_member(form: Form, member: Form, table: Path, sources: list[Path]) ->
     code = [place for place in member["files"] if place not in saved or not member["predict"]]
     with _laid_out({**member, "files": [*code, "model/"]}, sources, {}) as work:
         (work / "data" / TRAIN).unlink(missing_ok=True)
-        _write_training(form, member, table, work / "data" / TRAIN)
+        names = member["training_header"]
+        with _training_rows(form, member, table) as rows, _writing(work / "data" / TRAIN) as out:
+            out.writerow(names)
+            out.writerows([cells[name] for name in names] for cells in rows)
         if not member["predict"]:  # It trains each time, so the table is all that it keeps.
             shutil.copyfile(work / "data" / TRAIN, home / "data" / TRAIN)
             return
@@ -547,17 +601,47 @@ def _train_member(form: Form, member: Form, table: Path, sources: list[Path]) ->
                 shutil.copy(work / place, home / place)
 
 
-def _write_training(form: Form, member: Form, table: Path, path: Path) -> None:
-    """With just the columns that the member was trained on. Rows without ids get new ones."""
+def _reads_other_columns(form: Form, member: Form, table: Path) -> bool:
+    """Trained on other rows, it may lean on a column that the user was not asked for."""
+    if not set(member["fillers"]) - set(member["dropped"]):
+        return False
+    with _training_rows(form, member, table) as rows:
+        own = list(islice(rows, _MOST_ROWS_TO_TRY))
+    filled = [{**cells, **member["fillers"]} for cells in own]
+    try:
+        expected, found = (
+            _call(form, member, None, [[cells[n] for n in member["header"]] for cells in each])
+            for each in (own, filled)
+        )
+    except BadModel:  # A forecaster may refuse the rows that it was trained on.
+        return True
+    return bool(_change(form, member["probes"], list(map(list, zip(*expected))), found))
+
+
+def _ask_for_all_columns(form: Form, member: Form) -> None:
+    given = [name for name in member["header"][1:] if name not in member["dropped"]]
+    if added := [name for name in given if name not in form["columns"]]:
+        print(f"The new model may read {', '.join(added)}, so give those too.", file=sys.stderr)
+    form["columns"] += added
+    member["fillers"] = {n: cell for n, cell in member["fillers"].items() if n not in given}
+
+
+@contextmanager
+def _training_rows(form: Form, member: Form, table: Path) -> Iterator[Iterator[dict[str, str]]]:
+    """Each row's cells, as the code takes them. Rows without ids get new ones."""
     names, fillers, new_id = member["training_header"], member["dropped"], _id_map(form)
-    with _reading(table) as (header, rows), _writing(path) as out:
+
+    def cells_of(number: int, row: list[str]) -> dict[str, str]:
+        if len(row) != len(header):
+            raise BadRows(f"Row {number + 1} of {table.name} does not have {len(header)} cells.")
+        cells = {form["id"]: str(form["first_id"] + number), **dict(zip(header, row)), **fillers}
+        cells[form["id"]] = new_id.get(_id_key(cells[form["id"]]), cells[form["id"]])
+        return cells
+
+    with _reading(table) as (header, rows):
         if missing := [name for name in names if name not in (*header, *fillers, form["id"])]:
             raise BadRows(f"{table.name} lacks the columns {', '.join(missing)}.")
-        out.writerow(names)
-        for number, row in enumerate(filter(None, rows), form["first_id"]):
-            cells = {form["id"]: str(number), **dict(zip(header, row)), **fillers}
-            cells[form["id"]] = new_id.get(_id_key(cells[form["id"]]), cells[form["id"]])
-            out.writerow([cells[name] for name in names])
+        yield (cells_of(number, row) for number, row in enumerate(filter(None, rows)))
 
 
 def main(arguments: list[str], stdout: IO[str]) -> None:

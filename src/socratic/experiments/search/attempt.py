@@ -14,6 +14,7 @@ from socratic.experiments.outputs import log_outputs, place_of
 from socratic.experiments.program import ProgramFailed
 from socratic.experiments.progress import experiments_left, with_exclusions
 from socratic.experiments.scorers.scorer import Measurement, Scorer
+from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.stored_code import Recipe
 from socratic.run.folder import write_whole
 from socratic.run.prompts import clip, notice, prompt
@@ -98,6 +99,8 @@ def record_result(
     earlier = [each for each in state["experiments"] if each["id"] != number]
     experiments = [*earlier, result]
     finding = records.close(run, result, run.best(earlier))
+    if result["fault"]:
+        Snapshots(run.folder).discard(stored_code.fitted_snapshot(number))
     records.write_overview(run, experiments, state["rejected"])
     log_outputs(run.folder, log, place_of(number))
     log.add_experiment(result)
