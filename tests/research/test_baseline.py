@@ -116,7 +116,7 @@ def test_it_is_delivered_without_the_column_that_the_scientist_left_out(lab, tas
     assert result["delivered"]["columns"] == ["x"]
     assert result["baseline"]["validation"] < 3 < result["delivered"]["validation"] < 5
     assert result["verdict"]["baseline"]["outcome"] == "worse"
-    assert "also reads 'late'" in result["verdict"]["text"]
+    assert "no fair comparison: it also reads 'late'" in result["verdict"]["text"]
 
     result = steering.exclude(lab.folder, 1)  # Now nothing says which columns are safe.
     assert (result["status"], result["delivered"]) == ("failed", None)

@@ -311,11 +311,12 @@ def test_a_column_whose_shuffling_breaks_predict_does_not_hide_the_others(lab):
     assert "fails when one is shuffled: code, name." in lab.outputs("run_experiment")[0]
 
 
-def test_a_failed_attempts_model_is_deleted(lab):
+def test_a_failed_attempts_model_is_deleted_and_no_model_is_reviewed_as_code(lab):
     script = [*program("1 / 0", "m['a'] = 'DIS' + 'CARDED'"), *program(LINE, SLOPE)]
     assert lab.serve(script).research(experiments=2)["refit"]
     stored = [path.read_bytes() for path in (lab.folder.snapshots / "contents").iterdir()]
     assert any(b'{"a": ' in each for each in stored) and b'{"a": "DISCARDED"}' not in stored
+    assert "DISCARDED" not in lab.prompts("socrates")[-1]
 
 
 def test_the_error_is_given_by_class_and_not_for_a_class_of_few_rows(lab):

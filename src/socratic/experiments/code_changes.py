@@ -6,7 +6,7 @@ from pathlib import Path
 from socratic.agents.memory import MemoryFile
 from socratic.agents.run import Run
 from socratic.experiments.snapshots import ORIGINAL, STARTING_POINT, Snapshots, differences
-from socratic.experiments.stored_code import code_snapshot, source_snapshot
+from socratic.experiments.stored_code import code_snapshot, source_snapshot, without_model
 from socratic.run.diffs import least_crowded_first
 from socratic.run.keys import known_keys, redact
 from socratic.run.prompts import clip, notice, prompt
@@ -30,6 +30,9 @@ def code_so_far(run: Run, memory: MemoryFile, take_code: Callable[[str], object]
             take_code(name)
     except OSError as error:  # The Scientist can mend a full disk only if the run goes on.
         return notice(f"The Scientist's code could not be read: {error.strerror}.")
+    if run.task.labelled:  # A model that the last experiment saved as text is not code.
+        snapshots = Snapshots(run.folder)
+        snapshots.save(name, without_model(snapshots.load(name)))
     if run.task.measures_edits:  # Against the last review, an undone edit would show too.
         before, from_start = STARTING_POINT, True
     else:

@@ -152,7 +152,7 @@ def _best_scores(result: Result) -> Iterator[Styled]:
         spread = f" (95% interval {interval(ends)})" if ends else ""
         yield Styled(f"Holdout: {number(delivered['holdout'])}{spread}", "bold")
     if (baseline := (result["baseline"] or {}).get("holdout")) not in (None, delivered["holdout"]):
-        yield Styled(f"The baseline scores {number(baseline)} on the holdout.")
+        yield Styled(f"On all columns, the baseline scores {number(baseline)} on the holdout.")
     if verdict := result["verdict"]:
         yield Styled(verdict["text"], "bold" if verdict["outcome"] == "better" else "bold yellow")
     elif (constant := (result["constant"] or {}).get("holdout")) is not None:

@@ -47,10 +47,11 @@ def columns_read(
             path = run.folder.sealed_record(each["id"]) / "columns_read.json"
             read = read_or_make(path, partial(_read_by, run, each, columns))
             unread = [name for name in unread if name not in read]
+    note = f"No experiment reads {some(unread)}, so the baseline must do without."
     if unread == columns:
-        log.add(Note("The baseline is left out: no remaining experiment reads any of its columns."))
-    elif unread:
-        log.add(Note(f"No experiment reads {some(unread)}, so the baseline must do without."))
+        note = "The baseline is left out: no remaining experiment reads any of its columns."
+    if unread and not any(event.get("text") == note for event in events):
+        log.add(Note(note))
     return [name for name in columns if name not in unread]
 
 

@@ -42,7 +42,14 @@ def with_baseline(
     size = f"a {'gain' if found.gain >= 0 else 'loss'} of {abs(found.gain):.3g}"
     share = f" ({abs(found.gain / found.other):.1%})" if found.other else ""
     text = f"{_OPENINGS[found.outcome]}: {found.in_words}, {size}{share}."
-    if unread := left_out(run):
+    if (unread := _left_out_by_weight(run)) and found.outcome == "worse":
+        # That is no fault of the research if one of them leaks.
+        text = (
+            f"The baseline's {found.other:.4g} is no fair comparison: it also reads "
+            f"{some(unread)}, which the experiments left out. It holds only if those are known in "
+            "real use."
+        )
+    elif unread:
         text += f" The baseline also reads {some(unread)}, which the experiments left out."
     elif members == [BASELINE]:
         text = "Research did not beat the baseline, so that is what is delivered."
@@ -55,6 +62,13 @@ def with_baseline(
     text += f" Research took {price}{budget.tokens:,} tokens and {duration(max(seconds, 0))}."
     figures = {"outcome": found.outcome, "gain": found.gain, "interval": found.interval}
     return verdict | {"text": f"{verdict['text']} {text}", "baseline": figures}
+
+
+def _left_out_by_weight(run: Run) -> list[str]:
+    """Those that the baseline leans on most come first."""
+    whole = fit_on_all_columns(run)
+    losses = (whole["evidence"]["leans_on"] if whole and "evidence" in whole else None) or {}
+    return sorted(left_out(run), key=lambda name: -losses.get(name, 0))
 
 
 def _answers(run: Run) -> Path:
