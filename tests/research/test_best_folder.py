@@ -174,6 +174,12 @@ def test_the_users_files_outlast_a_withdrawal_and_the_next_delivery(folder):
     assert "7,514.0" in predict_sh(folder.best).stdout and not folder.best_replaced.exists()
 
 
+def test_a_file_that_was_only_copied_does_not_count_as_edited(folder):
+    (folder.best / "notes.md").touch()
+    withdraw(folder)
+    assert not folder.best.exists()
+
+
 def test_a_run_that_stored_no_table_of_all_labelled_rows_gets_one(folder):
     expected = pd.read_csv(folder.full_data / "train.csv").sort_values("id", ignore_index=True)
     shutil.rmtree(folder.full_data)

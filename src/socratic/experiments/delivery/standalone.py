@@ -461,11 +461,11 @@ def _edited(marks: Form) -> list[str]:
     """Only a file whose size or time has changed, as in a copy of this folder, is read."""
     data = ROOT / "data"
     touched = (name for name in marks if _stamp(data / name) != marks[name]["stamp"])
-    return [name for name in touched if _checksum(data / name) != marks[name]["checksum"]]
+    return [name for name in touched if checksum_of(data / name) != marks[name]["checksum"]]
 
 
 def fingerprint(entry: Path) -> Form:
-    return {"stamp": _stamp(entry), "checksum": _checksum(entry)}
+    return {"stamp": _stamp(entry), "checksum": checksum_of(entry)}
 
 
 def _stamp(entry: Path) -> int:
@@ -473,7 +473,7 @@ def _stamp(entry: Path) -> int:
     return zlib.crc32(repr([(place, s.st_size, s.st_mtime_ns) for place, s in found]).encode())
 
 
-def _checksum(entry: Path) -> int:
+def checksum_of(entry: Path) -> int:
     checksum = 0
     for place, file in _files_in(entry).items():
         checksum = zlib.crc32(os.fsencode(place), checksum)

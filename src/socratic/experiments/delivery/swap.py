@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from socratic.experiments.delivery.standalone import fingerprint
+from socratic.experiments.delivery.standalone import checksum_of
 from socratic.run.folder import RunFolder, remove, write_whole
 
 LIST = ".delivered.json"
@@ -82,4 +82,4 @@ def _mark(path: Path, best: Path) -> int | None:
     place = path.relative_to(best).as_posix()
     if path.is_symlink() or not path.is_file() or place.startswith(_WRITTEN_BY_RERUN):
         return None
-    return fingerprint(path)
+    return checksum_of(path)
