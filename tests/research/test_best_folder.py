@@ -125,6 +125,31 @@ def test_an_empty_line_between_rows_is_refused_and_one_at_the_end_is_not(folder)
     assert "Row 2 does not have 3 cells" in script(folder.best, "predict.sh", "new.csv").stderr
 
 
+def test_a_cell_that_training_wrote_another_way_is_refused_and_a_new_one_is_named(lab):
+    def make(draw, number):
+        at = f"2024-03-{draw.randint(1, 28):02d}T{number % 24:02d}:00:00+01:00"
+        city, code = draw.choice(["Lyon", "Köln"]), draw.choice(["004", "120"])
+        return {"at": at, "city": city, "code": code, "open": number % 3 > 0, "y": draw.random()}
+
+    guess = "int(r['at'][11:13]) + (r['city'] == 'Lyon') + int(r['code'][0]) + len(r['open'])"
+    lab.serve(program(guess)).research(write_rows(Path("visits.csv"), make), split="random")
+    usual = {"at": "2025-03-04T10:00:00+01:00", "city": "Lyon", "code": "004", "open": "True"}
+
+    def answer(*flags, **cells):
+        pd.DataFrame([usual | cells]).to_csv("new.csv", index=False)
+        return script(lab.folder.best, "predict.sh", "new.csv", *flags)
+
+    assert (answer().stdout, answer().stderr) == ("y\n15.0\n", "")
+    dates = ("04/03/25 10:00", "2025-03-04T04:00:00-05:00", "2025-03-04T11:00:00+02:00")
+    others = [("city", "LYON "), ("city", "Ko\u0308ln"), ("code", "4"), ("open", "1")]
+    for name, cell in [*others, *(("at", each) for each in dates)]:
+        refused = answer(**{name: cell})
+        assert (refused.returncode, refused.stdout) == (2, "") and repr(cell) in refused.stderr
+    assert answer("--as-is", city="LYON").stdout == "y\n14.0\n"
+    new = answer(city="Paris")
+    assert (new.stdout, new.stderr) == ("y\n14.0\n", "Training never had 'Paris' in 'city'.\n")
+
+
 def test_a_rerun_takes_its_table_from_the_run_or_an_argument(folder):
     write_rows(Path("fewer.csv"), homes, 50)
     assert script(folder.best, "rerun.sh", "fewer.csv").returncode == 0

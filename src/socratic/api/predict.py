@@ -259,7 +259,7 @@ class Predictor:
             readable=(self.best, *linked, *granted, *map(Path, self.run.task.linked)),
         )
         command = ["python", str(self.best / "delivered/run.py"), "predict", "rows.csv"]
-        command += ["--out", "out.csv", *["--data", "newer"] * (work / "newer").exists()]
+        command += ["--as-is", "--out", "out.csv", *["--data", "newer"] * (work / "newer").exists()]
         try:
             log = work.with_name("log.txt")
             outcome = process.run(sandbox, shlex.join(command), _MOST_SECONDS, log)

@@ -1,6 +1,6 @@
 """Predict with a delivered model, or train it again. This needs only Python 3.8, and no socratic.
 
-    python run.py predict NEW.csv [--out FILE] [--data FOLDER]
+    python run.py predict NEW.csv [--out FILE] [--data FOLDER] [--as-is]
     python run.py train [TRAIN.csv | FOLDER]
 
 It is copied into `best/delivered/`, beside a `predictor.json` that describes the model. The exit
@@ -15,10 +15,12 @@ import gc
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -56,16 +58,20 @@ class BadModel(Exception):
 class Rows:
     """The user's rows, written once in the form that the code takes."""
 
-    def __init__(self, form: Form, table: Path, temp: Path) -> None:
+    def __init__(self, form: Form, table: Path, temp: Path, *, as_is: bool) -> None:
         self.form, self.name, self._temp = form, table.name, temp
         self.keys: list[str] = []  # The user's ids, if the table has them.
         self.ids: Sequence[Any] = []  # The ids that the code gets.
         self.files: dict[str, Path] = {}  # Those that the rows name, by their path in data/.
+        self._spellings = [] if as_is else _spellings(form)
         self._homes = [table.parent, ROOT / "data"]
         with _reading(table) as (header, rows):
             counts = Counter(header)
             if missing := [name for name in form["columns"] if not counts[name]]:
-                raise BadRows(f"{table.name} lacks the columns {', '.join(missing)}.")
+                raise BadRows(
+                    f"{table.name} lacks the columns {', '.join(missing)}. Its first line, which "
+                    f"needs their exact names with commas between, is {','.join(header)[:200]!r}."
+                )
             if twice := [name for name in form["columns"] if counts[name] > 1]:
                 raise BadRows(f"{table.name} has two columns named {twice[0]}.")
             self.key = next((name for name in (form["key"], form["id"]) if name in header), None)
@@ -91,6 +97,8 @@ class Rows:
             if uneven := [at for at, row in enumerate(block) if len(row) != len(header)]:
                 raise BadRows(f"Row {count + uneven[0] + 1} does not have {len(header)} cells.")
             columns: dict[str, Any] = dict(zip(header, zip(*block)))
+            for spelling in self._spellings:
+                spelling.check(columns[spelling.name])
             keys = columns.get(self.key or "", ())
             for name, example in form["files"].items():
                 columns[name] = [self._place(cell, example) for cell in columns[name]]
@@ -124,6 +132,55 @@ class Rows:
         cell, new_place = renamed(example, found, 10**12 + len(self.files))
         self.files[new_place] = found
         return cell
+
+
+class Spelling:
+    """How training wrote a column's categories or dates. The code would misread any other way."""
+
+    def __init__(self, name: str, column: Form) -> None:
+        self.name, self._dates = name, column.get("dates")
+        self._known = {"", *column.get("categories", ()), *column.get("gaps", ())}
+        self._categories = {_plain(cell): cell for cell in column.get("categories", ())}
+        for word, number in (("false", 0), ("true", 1)):
+            if word in self._categories:
+                self._categories.setdefault(number, self._categories[word])
+        self._has_named_one = False
+
+    def check(self, cells: Iterable[str]) -> None:
+        for cell in sorted(set(cells) - self._known):
+            if (
+                usual := self._other_date(cell)
+                if self._dates
+                else self._categories.get(_plain(cell))
+            ):
+                raise BadRows(
+                    f"{self.name!r} has {cell[:80]!r}, where training had {usual!r}. Write it that "
+                    "way, or let `socratic predict` convert it. --as-is lets it through."
+                )
+            if not (self._dates or self._has_named_one):
+                print(f"Training never had {cell[:80]!r} in {self.name!r}.", file=sys.stderr)
+                self._has_named_one = True
+
+    def _other_date(self, cell: str) -> str | None:
+        """One of training's dates, if this one has another form or time zone."""
+        example: str = self._dates["example"]
+        zone = re.search(r"[+-]\d\d:?\d\d$", next(iter(self._dates["formats"].values())))
+        is_alike = _date_form(cell) == _date_form(example) and cell.endswith(
+            zone[0] if zone else ""
+        )
+        return None if is_alike else example
+
+
+def _date_form(cell: str) -> str:
+    """`4 May 2024` is `0 a Y`. A fraction of a second does not count."""
+    cell = re.sub(r"[^\W\d]+", "a", re.sub(r"(?<=:\d\d)\.\d+", "", cell))
+    return re.sub(r"\d+", lambda digits: "Y" if len(digits[0]) > 2 else "0", cell)
+
+
+def _spellings(form: Form) -> list[Spelling]:
+    columns = json.loads((HERE / "schema.json").read_bytes())["columns"]
+    names = (name for name in form["columns"] if name in columns and name not in form["files"])
+    return [Spelling(n, columns[n]) for n in names if columns[n]["kind"] in ("category", "date")]
 
 
 def renamed(example: list[str], file: Path, number: int) -> tuple[str, str]:
@@ -330,7 +387,7 @@ def _plain(cell: str) -> float | str:
     try:
         return number if math.isfinite(number := float(cell)) else cell.strip().casefold()
     except ValueError:
-        return " ".join(cell.split()).casefold()
+        return unicodedata.normalize("NFC", " ".join(cell.split())).casefold()
 
 
 # The probes.
@@ -536,14 +593,14 @@ def mean(metric: Form, members: Sequence[Any], weights: list[float], maths: Any 
 # The two commands.
 
 
-def predict(form: Form, table: Path, newer: Path | None) -> Iterable[Iterable[Any]]:
+def predict(form: Form, table: Path, newer: Path | None, *, as_is: bool) -> Iterable[Iterable[Any]]:
     """A header, and each row's id and answers."""
     _require_side_files(form, newer)
     members = form["members"]
     # A saved model mostly waits for its imports. Training may need all of the cores and memory.
     threads = os.cpu_count() if all(member["predict"] for member in members) else 1
     with tempfile.TemporaryDirectory() as temp, ThreadPoolExecutor(threads) as pool:
-        rows = Rows(form, table, Path(temp))
+        rows = Rows(form, table, Path(temp), as_is=as_is)
         answers = list(pool.map(lambda each: _checked_answers(form, each, rows, newer), members))
     columns = dict(zip(form["sample"], blend(form, answers)))
     if rows.key:
@@ -572,7 +629,7 @@ def train(form: Form, source: Path | None) -> None:
     if (test := run / "sealed/full" / TEST).exists() and form["has_test_rows"]:
         form = {**form, "key": form["id"]}  # The run's tables have the code's ids.
         with _writing(ROOT / SUBMISSION) as out:
-            out.writerows(predict(form, test, None))
+            out.writerows(predict(form, test, None, as_is=True))
     print(f"Trained on {table}.", file=sys.stderr)
 
 
@@ -651,19 +708,20 @@ def main(arguments: list[str], stdout: IO[str]) -> None:
     predicting.add_argument("table", type=Path, help="a UTF-8 CSV file, with cells as in training")
     predicting.add_argument("--out", type=Path, help="a file for the answers, in place of stdout")
     predicting.add_argument("--data", type=Path, help="a folder with newer side files")
+    predicting.add_argument("--as-is", action="store_true", help="allow cells unlike training's")
     commands.add_parser("train").add_argument("table", type=Path, nargs="?")
     given, form = parser.parse_args(arguments), json.loads((HERE / "predictor.json").read_bytes())
     csv.field_size_limit(2**31 - 1)
     if given.command == "train":
         train(form, given.table and given.table.absolute())
-    elif given.out:
-        if given.out.resolve() == given.table.resolve():
-            raise BadRows("--out is the table itself. Give it a new file.")
-        lines = predict(form, given.table.absolute(), given.data)
+        return
+    if given.out and given.out.resolve() == given.table.resolve():
+        raise BadRows("--out is the table itself. Give it a new file.")
+    lines = predict(form, given.table.absolute(), given.data, as_is=given.as_is)
+    if given.out:
         with _writing(given.out) as out:
             out.writerows(lines)
     else:
-        lines = predict(form, given.table.absolute(), given.data)
         csv.writer(stdout, lineterminator="\n").writerows(lines)
 
 
