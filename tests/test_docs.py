@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -9,6 +10,7 @@ import pytest
 from lab import APPROVED, OK, call, propose, text_of, write_table
 
 from socratic import Settings, build_dialogue_graph, build_research_graph
+from socratic.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,8 +42,8 @@ def settings_table():
 @pytest.mark.parametrize(
     ("page", "name", "make"),
     [
-        ("docs/graphs.md", "research", lambda: mermaid(build_research_graph)),
-        ("docs/graphs.md", "dialogue", lambda: mermaid(build_dialogue_graph)),
+        ("docs/development.md", "research", lambda: mermaid(build_research_graph)),
+        ("docs/development.md", "dialogue", lambda: mermaid(build_dialogue_graph)),
         ("docs/settings.md", "settings", settings_table),
     ],
 )
@@ -85,12 +87,20 @@ def test_python_examples_run(lab, monkeypatch, capsys, code):
     assert "SOLVED" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
+    assert page == PAGES[0] or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_have_only_flags_that_exist(page):
+    lines = page.read_text().replace("\\\n", "")
+    for command in re.findall(r"^(?:\$ |uv run )?socratic ([a-z]+\b.*)", lines, re.M):
+        words = shlex.split(re.sub(r" \[.*\]", "", command), comments=True)
+        assert build_parser().parse_args(words).command == words[0]
