@@ -1,6 +1,5 @@
 """Under `--horizon`, experiments are scored, delivered and used as forecasts."""
 
-import io
 import random
 import subprocess
 
@@ -145,8 +144,10 @@ def test_the_seasonal_naive_is_delivered_in_place_of_code_that_fails_on_the_hold
     result = research(lab, experiment(before="assert len(train) < 48"), baseline=True)
     assert result["experiments"][0]["holdout"] is None
     assert (result["delivered"]["experiments"], result["delivered"]["holdout"]) == ({"0": 1}, 7)
-    assert main(["predict", "run"]) == 0
-    assert as_rows(pd.read_csv(io.StringIO(capsys.readouterr().out))) == next_days(32, -7)
+    assert [main(["predict", "run", "--out", "next.csv"]) for _ in range(2)] == [0, 0]
+    assert as_rows(pd.read_csv("next.csv")) == next_days(32, -7)
+    sales()[["shop", "day", "y"]].to_csv("past.csv", index=False)
+    assert main(["predict", "run", "--out", "past.csv"]) == 2
     pd.DataFrame({"shop": ["a"], "day": [DAYS[50]]}).to_csv("far.csv", index=False)
     assert main(["predict", "run", "far.csv"]) == 0
     assert "score does not hold" in capsys.readouterr().err

@@ -51,6 +51,12 @@ def _what_is_lost(path: Path, predictor: Predictor, source: Path) -> str | None:
         return "the table itself"
     head = peek_table(path, 5, predictor.run.settings.encoding) if path.is_file() else None
     has_answers = head is not None and outputs in (head.names, head.names[1:])
+    if head and (forecast := task.forecast) and forecast.time in head.names:
+        # A table of the past may have the same columns, so the first row must be the next period's.
+        first = forecast.times.cell_at(forecast.last + 1)
+        has_answers = (
+            head.names == [*forecast.keys, *outputs] and head.column(forecast.time)[0] == first
+        )
     has_data = path.is_file() and not has_answers and bool(path.stat().st_size)
     for home in path.parents:
         if (run := RunFolder(home)).manifest.is_file():
@@ -63,7 +69,7 @@ def _what_is_lost(path: Path, predictor: Predictor, source: Path) -> str | None:
     if has_data and any(map(path.is_relative_to, (Path(task.source), source))):
         return "one of your data files"
     if has_data and head and any(map(head.find, [*task.columns, *predictor.form["columns"]])):
-        return "a table of yours, with other columns than the answers"
+        return "a table of yours" + ", with other columns than the answers" * (not task.forecast)
     return None
 
 

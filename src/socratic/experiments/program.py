@@ -86,7 +86,8 @@ class Program:
     @property
     def is_slow(self) -> bool:
         """Whether each call costs so much that only the necessary ones are made."""
-        return self.trains and self.recipe["duration"] > _SLOW
+        fits = len(self.run.task.forecast.validation) if self.run.task.forecast else 1
+        return self.trains and self.recipe["duration"] / fits > _SLOW
 
     @property
     def columns(self) -> Columns:
