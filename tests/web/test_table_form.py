@@ -157,3 +157,12 @@ def test_the_form_keeps_an_advisor_that_a_variable_names(tmp_path, monkeypatch):
     monkeypatch.setenv("SOCRATIC_ADVISOR", "adversarial")
     upload = Upload(tmp_path, {"t.csv": HOMES})
     assert "Socrates is adversarial a model me" in upload.site.text(f"/tables/{upload.id}")
+
+
+def test_the_form_takes_a_horizon_and_its_series(tmp_path):
+    rows = "".join(f"{shop},{day},{day * 7 % 31}\n" for shop in "ab" for day in range(30))
+    upload = Upload(tmp_path, {"sales.csv": f"shop,day,y\n{rows}"})
+    form = {"target": "y", "time": "day", "horizon": "6"}
+    assert 'name="horizon"' in upload.html(**form)
+    assert "tell series apart in “Series”" in upload.check(**form)
+    assert "Each score is for the 6 periods after a cut-off" in upload.check(**form, series="shop")
