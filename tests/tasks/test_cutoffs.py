@@ -8,7 +8,10 @@ import pytest
 from tasks.made_tasks import column, load, run_on, run_rows, save
 
 from socratic.run.errors import InputError
+from socratic.run.folder import RunFolder
+from socratic.run.settings import Settings
 from socratic.tasks.forecast.times import find_times
+from socratic.tasks.prepare import prepare
 from socratic.tasks.scoring.sealed_rows import SealedRows
 from socratic.tasks.task import Task
 
@@ -155,6 +158,14 @@ def test_test_rows_beyond_the_horizon_are_refused(tmp_path):
     save(tmp_path / "task/test.csv", [{"shop": "a", "day": day(n)} for n in range(100, 110)])
     with pytest.raises(InputError, match=f"3 rows of test.csv .* '{day(109)}'"):
         run_on(tmp_path / "task", **FORECAST)
+
+
+def test_task_toml_gives_the_horizon_and_several_series_columns(tmp_path):
+    save(tmp_path / "task/train.csv", [row | {"item": n} for row in sales() for n in (1, 2)])
+    (tmp_path / "task/task.toml").write_text('horizon = 3\nseries = ["shop", "item"]\n')
+    settings = Settings(target="y", time="day").for_task(tmp_path / "task")
+    forecast = prepare(tmp_path / "task", settings, RunFolder(tmp_path / "run")).forecast
+    assert (forecast.ahead, forecast.series) == ("3 days", ["shop", "item"])
 
 
 def test_a_series_that_explains_the_target_is_not_withheld(tmp_path):

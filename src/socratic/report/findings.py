@@ -107,6 +107,8 @@ def delivery(result: Result) -> str | None:
     if result["refit"]:
         what = "submission" if result["submission"] else "predictor"
         return f"The {what} comes from {_members(result)}, refitted on all labelled rows."
+    if result["forecast"]:
+        return "No forecaster is delivered, as none was fitted on the latest rows."
     return "The delivered model is the one that was scored. It was not refitted on all rows."
 
 
@@ -151,7 +153,8 @@ def _best_scores(result: Result) -> Iterator[Styled]:
         ends = delivered["holdout_interval"]
         spread = f" (95% interval {interval(ends)})" if ends else ""
         yield Styled(f"Holdout: {number(delivered['holdout'])}{spread}", "bold")
-    if (baseline := (result["baseline"] or {}).get("holdout")) not in (None, delivered["holdout"]):
+    baseline = (result["baseline"] or {}).get("holdout")
+    if baseline not in (None, delivered["holdout"]) and not result["forecast"]:
         yield Styled(f"On all columns, the baseline scores {number(baseline)} on the holdout.")
     if verdict := result["verdict"]:
         yield Styled(verdict["text"], "bold" if verdict["outcome"] == "better" else "bold yellow")
