@@ -295,6 +295,18 @@ def test_code_opens_a_pseudo_terminal(sandbox):
     assert py(sandbox, code).output == "b'hi'\n"
 
 
+@needs(2)
+def test_code_cannot_read_what_the_user_types_in_another_terminal(sandbox):
+    keyboard, terminal = os.openpty()
+    try:
+        os.write(keyboard, b"hunter2\n")
+        assert "hunter2" not in sh(sandbox, f"head -1 {os.ttyname(terminal)}").output
+        assert os.read(terminal, 7) == b"hunter2"
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+
+
 def test_a_variable_that_the_user_names_is_passed_on(sandbox, monkeypatch):
     put(Path(".env"), "STORED=2\nOTHER=secret\n")
     monkeypatch.setenv("SIZE", "1000")
