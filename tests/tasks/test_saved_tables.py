@@ -61,6 +61,11 @@ def labelled_in(tmp_path, encoding, labels, name="sold"):
         ("cp1253", ["ναι", "όχι"], "sold"),
         ("cp1250", ["mały", "duży"], "sold"),
         ("cp1250", ["Gdańsk", "Wrocław"], "id"),
+        ("cp1250", ["Plzeň", "Brno"], "sold"),
+        ("cp1250", ["Poznań", "Opole"], "sold"),
+        ("cp1250", ["Győr", "Eger"], "sold"),
+        ("cp1250", ["město", "ves"], "sold"),
+        ("cp1254", ["Eskişehir", "Ankara"], "sold"),
         ("cp1251", ["да", "нет"], "sold"),
         ("cp1254", ["evet", "hayır"], "sold"),
     ],
@@ -79,7 +84,10 @@ def test_labels_or_ids_in_another_code_page_are_refused_until_it_is_named(
 
 @pytest.mark.parametrize(
     "labels",
-    ["Sí No", "Sì No", "año niño", "très bien", "groß klein", "não sim", "Tromsø Bodø", "£10 £20"],
+    [
+        *("Sí No", "Sì No", "año niño", "très bien", "groß klein", "não sim", "Tromsø Bodø"),
+        *("£10 £20", "però così", "œuf sœur", "milhões mil", "Ísafjörður Reykjavík"),
+    ],
 )
 def test_western_labels_need_no_flag(tmp_path, labels):
     run = run_on(labelled_in(tmp_path, "cp1252", labels.split()), target="sold", metric="f1")

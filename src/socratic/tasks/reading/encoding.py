@@ -18,8 +18,26 @@ ENCODING_HINT = (  # It follows other advice.
     "byte-order mark"
 )
 _CODE_PAGES = [*(f"cp125{number}" for number in range(8)), "gb18030", "cp932", "cp949", "big5"]
-# What Western text seldom has: a sign within a word (ma³y, £ódŸ), or a word of accents (íáé).
-_GARBLED = re.compile(r"[^\W\d][£¥ª¯³¹º¼-¿][^\W\d]|[£¥¯³¹¼¾][^\W\d]|(?<!\w)[^\0-\x7f]{2,}(?!\w)")
+# Text in another code page, read as Windows-1252, shows spellings that Western text never has...
+_NEVER_WESTERN = re.compile(
+    r"""
+      [^\W\d][³¹¿][^\W\d]       # A sign within a word: ma³y.
+    | \wñ(?![aeiouáéíóú.])      # ñ without a vowel: Poznañ.
+    | œ(?![uiscd])              # œ, but not as in French: œroda.
+    | ø\w*[íì] | [íì]\w*ø       # Letters that no Western language mixes: pøíjem.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# ...and spellings that it seldom has.
+_SELDOM_WESTERN = re.compile(
+    r"""
+      [^\W\d][£¥ª¯³¹º¼-¿][^\W\d] | [£¥¯³¹¼¾][^\W\d] | [^\W\d]{3}[³¹]  # A sign in a word: £ódŸ.
+    | (?<!\w)[^\0-\x7f]{2,}(?!\w)        # A word of accents: íáé.
+    | [ìù][^\W\d] | [aeo]ò | è[aiouyí]   # A grave accent out of place: mìsto, Plzeò, èaj.
+    | øá | õ(?!e) | [ýþð]                # Letters of small languages: Dvoøák, Gyõr, boþ.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _WORD = re.compile(r"[^\x00-@\[-`{-\x7f]+")
 
 
@@ -61,7 +79,8 @@ def require_legible(table: Table, cells: Iterable[str]) -> None:
 
     rows = islice(filterfalse(bytes.isascii, table.packed), 1000)
     raw = b"\n".join(rows).replace(b"\0", b",").decode().encode(WESTERN, "replace")
-    garbled = any(map(_GARBLED.search, accented))
+    impossible = any(map(_NEVER_WESTERN.search, accented))
+    garbled = impossible or any(map(_SELDOM_WESTERN.search, accented))
     found = chardet.detect_all(
         " ".join(accented).encode(WESTERN, "replace") if garbled else raw,
         ignore_threshold=True,
@@ -69,7 +88,7 @@ def require_legible(table: Table, cells: Iterable[str]) -> None:
         compat_names=False,
     )
     confidence = {str(each["encoding"] or WESTERN): each["confidence"] for each in found}
-    western = confidence.get(WESTERN, 0)
+    western = 0 if impossible else confidence.get(WESTERN, 0)
     # On a few words chardet is often wrong by a little: it takes año for Polish.
     needed = western if garbled else 0.005 + 1.3 * western
     likelier = [page for page in confidence if confidence[page] > needed]
