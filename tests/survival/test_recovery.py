@@ -7,7 +7,7 @@ import sys
 
 import crashing
 import pytest
-from lab import WRITE, bash, call, propose, run, write_table
+from lab import WRITE, bash, call, propose, run, run_after, write_table
 
 from socratic import InputError
 from socratic.api import runner
@@ -63,27 +63,44 @@ def test_a_cut_transcript_loses_no_score_question_or_ending(lab, capsys, kept, z
     assert runner.fork(lab.out, 1, {"out": "fork", "experiments": 1})["best"] == 1
 
 
-@pytest.mark.parametrize("search", ["linear", "tree"])
-def test_a_full_disk_stops_the_run_with_nothing_deleted_and_it_resumes(lab, task, search):
+# The size is bounded, since a resumed run's refit repeats the command on the real disk.
+FILL = run_after("head -c 64000000 /dev/zero > huge.log")
+
+
+def research_on_a_small_disk(lab, task, search, then):
+    """Run on a disk of 60 MB, which is at `disk/` only for the shell commands in `then`."""
     (disk := lab.root / "disk").mkdir()
     mount = f"mount -t tmpfs -o size=60m none {disk}"
     if not shutil.which("unshare") or subprocess.call(["unshare", "-Urm", "sh", "-c", mount]):
         pytest.skip("needs a user namespace, to mount a small disk")
-    # The size is bounded, since the resumed run's refit repeats the command on the real disk.
-    fill = "head -c 64000000 /dev/zero > huge.log; python model.py 3"
-    lab.serve([WRITE, propose(), call("run_experiment", command=fill, predict="python model.py 3")])
     flags = lab.flags(target="y", metric="rmse", experiments=1, out=disk / "run", search=search)
-    keep = f"find {disk} -name huge.log -print -delete >&2 && cp -a {disk}/run {lab.out}"
-    script = f'{mount} && "$@"; {keep}'
     command = [sys.executable, "-m", "socratic", "research", task, *flags, "--json"]
-    done = subprocess.run(
+    script = f'{mount} && "$@"; {then}'
+    return subprocess.run(
         ["unshare", "-Urm", "sh", "-c", script, "sh", *command], capture_output=True, timeout=170
     )
+
+
+@pytest.mark.parametrize("search", ["linear", "tree"])
+def test_a_full_disk_stops_the_run_with_nothing_deleted_and_it_resumes(lab, task, search):
+    lab.serve([WRITE, propose(), FILL])
+    keep = f"find disk -name huge.log -print -delete >&2 && cp -a disk/run {lab.out}"
+    done = research_on_a_small_disk(lab, task, search, keep)
     assert "is full. Free some space, then resume." in json.loads(done.stdout)["error"]
     assert b"workspace/huge.log" in done.stderr
     result = lab.resume()
     assert (result["status"], result["best"]) == ("finished", 1)
     assert len(lab.requests("socrates")) == 1
+
+
+@pytest.mark.parametrize("search", ["linear", "tree"])
+def test_an_experiment_that_fills_the_disk_twice_is_a_failed_attempt(lab, task, search):
+    lab.serve([WRITE, propose(), FILL, run()])
+    resume = 'find disk -name huge.log -delete; "$1" -m socratic resume disk/run --json'
+    done = research_on_a_small_disk(lab, task, search, f"{resume}; {resume} > last.json")
+    assert done.stdout.count(b"is full. Free some space") == 2
+    assert json.loads((lab.root / "last.json").read_text())["best"] == 1
+    assert "The disk filled up twice" in lab.prompts("scientist")[3]
 
 
 @pytest.mark.parametrize(

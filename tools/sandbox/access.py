@@ -25,7 +25,15 @@ _SYSTEM = (
     *("nix/store", "home/linuxbrew/.linuxbrew"),
     "etc/resolv.conf",  # Often a link into /run.
 )
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
+_DEVICES = (
+    "null",
+    "zero",
+    "full",
+    "random",
+    "urandom",
+    "tty",
+    "ptmx",
+)  # Each job grants itself `pts`.
 _GPUS = ("nvidia*", "dri", "kfd", "dxg", "accel*")
 
 

@@ -116,7 +116,7 @@ class Supervisor:
 def start(sandbox: Sandbox, command: list[str], streams: Sequence[int]) -> Supervisor:
     """Start a command with these three standard streams. The caller must `stop` it."""
     workspace = sandbox.workspace.absolute()
-    request = marshal.dumps((command, variables(sandbox), str(workspace)))
+    request = marshal.dumps((command, variables(sandbox), str(workspace), landlock.device_rights()))
     for _ in range(2):
         chosen = _idle(workspace)
         try:

@@ -74,6 +74,11 @@ def ruleset(rules: Iterable[Rule], network: bool) -> Iterator[int]:
             os.close(each)
 
 
+def device_rights() -> int:
+    """Those of `DEVICE` that this kernel knows."""
+    return DEVICE & _known(_FILES)
+
+
 def _allow(ruleset: int, target: int, rights: int) -> None:
     if not stat.S_ISDIR(os.fstat(target).st_mode):
         rights &= _FOR_FILES

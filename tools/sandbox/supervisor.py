@@ -23,7 +23,10 @@ STOP = 0  # Sent in place of a request's length.
 
 _LINUX = sys.platform == "linux"
 _PARENT_DEATH_SIGNAL, _SUBREAPER, _NO_NEW_PRIVILEGES = 1, 36, 38
-_LANDLOCK_RESTRICT_SELF = 446
+_LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF, _PATH_BENEATH = 445, 446, 1
+_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_RECURSIVE, _RECEIVE_ONLY = 0x4000, 0x80000  # MS_REC and MS_SLAVE.
+_TERMINALS = Path("/dev/pts")
 _CAPABILITIES_V3, _OVERRIDE_PERMISSIONS = 0x20080522, 1 << 1
 _LONGEST_TEMP = 64  # A socket's path has about 104 bytes, and multiprocessing adds 32.
 
@@ -52,10 +55,11 @@ def main() -> None:
 
 def _serve(harness: socket.socket, signals: int, short_temp: Path) -> None:
     """Fork each job ahead of its request, while the harness is busy with other things."""
+    may_mount = _LINUX and _can_mount_terminals()
     while True:
         begun, begin = os.pipe()
         if (job := os.fork()) == 0:
-            _become_job(harness, begin, short_temp)
+            _become_job(harness, begin, short_temp, may_mount)
         try:
             os.close(begin)
             if not os.read(begun, 1):  # The harness has gone.
@@ -67,7 +71,7 @@ def _serve(harness: socket.socket, signals: int, short_temp: Path) -> None:
         harness.sendall(NUMBER.pack(code))
 
 
-def _become_job(harness: socket.socket, begin: int, short_temp: Path) -> None:
+def _become_job(harness: socket.socket, begin: int, short_temp: Path, may_mount: bool) -> None:
     """Wait for a request, and turn this fork into its job."""
     try:
         os.setsid()
@@ -78,7 +82,7 @@ def _become_job(harness: socket.socket, begin: int, short_temp: Path) -> None:
             with contextlib.suppress(OSError):
                 os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
         request, given = _next_request(harness)
-        command, variables, folder = marshal.loads(request)
+        command, variables, folder, device_rights = marshal.loads(request)
         harness.sendall(NUMBER.pack(os.getpid()))
         os.write(begin, b"!")
         variables["TMPDIR"] = _shorten(variables["TMPDIR"], short_temp)
@@ -86,6 +90,7 @@ def _become_job(harness: socket.socket, begin: int, short_temp: Path) -> None:
             os.dup2(descriptor, number)
         os.chdir(folder)
         for ruleset in given[3:]:
+            _grant_terminals(ruleset, device_rights, may_mount)
             _confine(ruleset)
         for descriptor in given:
             os.close(descriptor)
@@ -118,6 +123,47 @@ def _shorten(temp: str, link: Path) -> str:
                 link.symlink_to(temp)
             return str(link)
     return temp
+
+
+def _grant_terminals(ruleset: int, rights: int, may_mount: bool) -> None:
+    """Let the job open new pseudo-terminals, and none in which the user types.
+
+    Landlock grants all of /dev/pts or nothing, so the job gets an empty /dev/pts of its own. Where
+    the system forbids that, it gets the shared one only if no terminal there is open to it.
+    """
+    if may_mount:
+        _mount_terminals()
+    terminals = _TERMINALS.glob("[0-9]*")
+    if _TERMINALS.is_dir() and not any(os.access(each, os.R_OK) for each in terminals):
+        rule = struct.pack("=Qi", rights, os.open(_TERMINALS, os.O_PATH))
+        numbers = map(ctypes.c_long, (_LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH))
+        _check(_libc.syscall(*numbers, rule, ctypes.c_long(0)))
+
+
+def _mount_terminals() -> None:
+    """Give this process and its children a /dev/pts of their own."""
+    user, group = os.geteuid(), os.getegid()
+    # Only root may mount outside a user namespace. In one, root could not read others' files.
+    _check(_libc.unshare(_NEW_MOUNTS | (_NEW_USERS if user else 0)))
+    if user:
+        Path("/proc/self/setgroups").write_bytes(b"deny")
+        Path("/proc/self/uid_map").write_bytes(b"%d %d 1" % (user, user))
+        Path("/proc/self/gid_map").write_bytes(b"%d %d 1" % (group, group))
+    # Without this, the rest of the system would get the next mount too.
+    _check(_libc.mount(None, b"/", None, ctypes.c_ulong(_RECURSIVE | _RECEIVE_ONLY), None))
+    options = b"newinstance,ptmxmode=0666"
+    _check(_libc.mount(b"devpts", bytes(_TERMINALS), b"devpts", ctypes.c_ulong(0), options))
+
+
+def _can_mount_terminals() -> bool:
+    """Try it in a fork. Ubuntu refuses only halfway, and a process cannot leave a namespace."""
+    if (fork := os.fork()) == 0:
+        try:
+            _mount_terminals()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(fork, 0)[1] == 0
 
 
 def _confine(ruleset: int) -> None:

@@ -3,7 +3,6 @@
 Each function returns the result. Bad input raises `InputError`, and every other ending is a status.
 """
 
-import errno
 import shutil
 import sqlite3
 import tempfile
@@ -46,7 +45,7 @@ from socratic.nodes.startup import (
 )
 from socratic.nodes.wrap_up import wrap_up
 from socratic.run.deadline import Stopped, stoppable
-from socratic.run.errors import InputError, RunError
+from socratic.run.errors import InputError, RunError, is_full_disk
 from socratic.run.folder import GraphName, RunFolder
 from socratic.run.keys import redact
 from socratic.run.locks import hold, is_live
@@ -69,7 +68,6 @@ class Audience:
 
 
 NOBODY = Audience()
-_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHM")
 
 
 def start(
@@ -336,8 +334,7 @@ def _changed(settings: Settings, changes: dict[str, Any], options: GraphOptions)
 
 
 def _explain(error: Exception, folder: RunFolder) -> str:
-    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    if full or getattr(error, "sqlite_errorname", "").startswith(_DISK_FULL):
+    if is_full_disk(error):
         return f"The disk that holds {folder.root} is full. Free some space, then resume."
     if isinstance(error, sqlite3.Error):
         return f"Cannot use {folder.checkpoints}: {error}."

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,7 @@ from socratic.experiments.progress import experiments_left, with_exclusions
 from socratic.experiments.scorers.scorer import Measurement, Scorer
 from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.stored_code import Recipe
+from socratic.run.errors import is_full_disk
 from socratic.run.folder import write_whole
 from socratic.run.prompts import clip, notice, prompt
 from socratic.run.result import deciding_score, nearest_scored
@@ -68,7 +70,33 @@ def run_attempt(
     """`once` runs the command, unless it had ended before a kill and need only be measured.
 
     `recorded` is asked only after the command, as other workers may have finished by then.
+
+    A full disk stops the run, and a resume tries again. The second time, the attempt is taken for
+    the cause and fails, or code that writes without end would stop every resume.
     """
+    # These files are empty, so a full disk still takes them.
+    first, second = (scorer.run.folder.own / f"disk-was-full-{count}" for count in (1, 2))
+    try:
+        if second.exists():
+            ending = Ending.cut_off("The disk filled up twice while it ran. Write less to it.")
+        else:
+            ending = _run_and_measure(attempt, scorer, once, recorded)
+    except OSError as error:
+        if is_full_disk(error):
+            with suppress(OSError):
+                (second if first.exists() else first).touch()
+        raise
+    first.unlink(missing_ok=True)
+    second.unlink(missing_ok=True)
+    return ending
+
+
+def _run_and_measure(
+    attempt: Attempt,
+    scorer: Scorer,
+    once: Callable[[Command], Any],
+    recorded: Callable[[], list[Experiment]],
+) -> Ending:
     run, number, args = scorer.run, attempt["id"], attempt["args"]
     predict = args.get("predict", "").strip()
     recipe = Recipe(id=number, command=args["command"], predict=predict, duration=0)
