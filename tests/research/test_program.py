@@ -134,6 +134,28 @@ def test_an_answer_that_depends_on_the_batch_is_a_failed_attempt(lab, case):
     assert predicted(lab, code=["07"]) == pytest.approx([1050], abs=30)
 
 
+def test_codes_from_the_batch_are_found_in_a_column_that_the_highest_row_has_first(lab):
+    def make(draw, number):
+        x, kind = draw.uniform(0, 10), draw.choice("ab")
+        x = x if kind == "a" else 0.9 * x + 0.3 * (x < 1)
+        return {"x": x, "kind": kind, "y": 30 * x + 5 * (kind == "b") + draw.gauss(0, 25)}
+
+    guess = "30 * float(r['x']) + 5 * sorted({each['kind'] for each in rows}).index(r['kind'])"
+    script = [*program(guess), FINISH, FINISH]
+    assert lab.serve(script).research(write_rows(lab.root / "kinds.csv", make))["best"] is None
+
+
+def test_filling_gaps_with_the_batchs_mean_is_a_failed_attempt(lab):
+    def make(draw, number):
+        row = days(draw, number)
+        return {"x": "" if number % 12 == 0 else row["x"], "y": row["y"]}
+
+    mean = "xs = [float(r['x']) for r in rows if r['x']]; mean = sum(xs) / len(xs)"
+    script = [*program("3 * float(r['x'] or mean)", "", mean), FINISH, FINISH]
+    result = lab.serve(script).research(write_rows(lab.root / "gaps.csv", make))
+    assert result["best"] is None and "failed the row check" in lab.outputs("run_experiment")[0]
+
+
 def test_a_lone_command_that_depends_on_the_batch_is_never_delivered(lab):
     guess, before, _ = BY_THE_BATCH["centring"]
     lone = call("run_experiment", command="mkdir -p model; python fit.py && python predict.py")
@@ -309,6 +331,27 @@ def test_a_column_whose_shuffling_breaks_predict_does_not_hide_the_others(lab):
     result = lab.serve(script).research(write_rows(lab.root / "shops.csv", make))
     assert list(result["delivered"]["leans_on"]) == ["x"]
     assert "fails when one is shuffled: code, name." in lab.outputs("run_experiment")[0]
+
+
+def test_both_agents_hear_of_a_score_that_is_too_good(lab):
+    def make(draw, number):
+        row = shops(draw, number)
+        paid = draw.randrange(1000)
+        return row | {"paid": paid, "owed": row["y"] - paid}
+
+    script = [*program("float(r['paid']) + float(r['owed'])"), propose(), FINISH, FINISH]
+    result = lab.serve(script).research(write_rows(lab.root / "shops.csv", make), experiments=2)
+    for told in (lab.prompts("scientist")[-1], lab.prompts("socrates")[-1], result["warnings"]):
+        assert "too good to be true" in str(told)
+
+
+def test_a_slow_lone_command_trains_three_times_and_is_told_why_it_has_no_evidence(
+    lab, monkeypatch, commands
+):
+    monkeypatch.setattr(program_module, "_SLOW", 0)
+    result = lab.serve([WRITE, propose(), run()]).research()
+    assert result["refit"] and len(commands) == 3 and result["delivered"]["leans_on"] is None
+    assert "What it leans on was not measured" in lab.outputs("run_experiment")[0]
 
 
 def test_a_failed_attempts_model_is_deleted_and_no_model_is_reviewed_as_code(lab):

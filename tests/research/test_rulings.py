@@ -139,6 +139,8 @@ def test_a_new_split_begins_a_session_from_source_and_no_earlier_score_counts(la
     assert "apply.py" in lab.outputs("bash")[1] and "seen.csv" not in lab.outputs("bash")[1]
     assert "limit for a run" in lab.outputs("split_by")[1]
     assert "had seen some of the holdout's rows" in str(result["warnings"])
+    card = (lab.folder.best / "README.md").read_text()
+    assert "had seen some of the holdout" in card and "no agent saw" not in card
     train, labelled = (pd.read_csv(folder / "train.csv") for folder in (lab.folder.data, task))
     shops = [set(train.shop), set(labelled[~labelled.y.isin(train.y)].shop)]
     assert shops[0].isdisjoint(shops[1]) and "Use is on new shops." in lab.prompts("socrates")[-1]

@@ -22,6 +22,7 @@ from socratic.run.folder import RunFolder, write_whole
 from socratic.run.state import Evidence, Experiment
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array, gain, metric_of
+from socratic.tasks.scoring.score import score, too_good
 from socratic.tasks.scoring.sealed_rows import SealedRows
 from socratic.tasks.scoring.submission import Guesses
 from socratic.tasks.sealing.stand_in import first_free_id
@@ -139,6 +140,7 @@ def measure_evidence(copies: Copies) -> Evidence:
         unread=unread,
         fails_on=fails_on,
         reads_ids=_reads_ids(copies),
+        too_good=bool(too_good(folder, score(folder, folder.measured(number), "validation"))),
         class_errors=_class_errors(batch, validation),
         worst_rows_share=_worst_rows_share(batch, validation),
     )
@@ -203,11 +205,11 @@ def _effects(
         alone = (_effects(members, blend, rows, [group]) for group in groups)
         return {group: effect for each in alone for group, effect in each.items()}
     before, *after = (blend(list(each)) for each in zip(*answers, strict=True))
-    score = rows.value_or_nan(before)
+    usual = rows.value_or_nan(before)
     for group, guesses in zip(groups, after, strict=True):
         if changed := batch.changed(before, guesses).sum():
             is_shown = len(group) == 1 and changed >= _FEWEST_IN_FIGURE
-            loss = gain(rows.task, score, rows.value_or_nan(guesses)) if is_shown else None
+            loss = gain(rows.task, usual, rows.value_or_nan(guesses)) if is_shown else None
             effects[group] = _Effect(batch.agreement.distances(before, guesses).mean(), loss)
     return effects
 

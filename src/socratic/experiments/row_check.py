@@ -5,7 +5,7 @@ scales by the batch, or reads today's label from tomorrow's row, scores well and
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -25,6 +25,8 @@ from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.scoring.submission import Guesses, columns_of
 from socratic.tasks.sealing.split import group_codes
 from socratic.tasks.sealing.stand_in import moments_of
+
+MOST_CHOSEN = 40  # Rows that are chosen to have every kind of cell.
 
 _SHARE_OF_ERROR = 0.1  # A difference below this share of the model's error passes.
 _FEW_ROWS = 8
@@ -96,6 +98,19 @@ class Batch:
         places = range(0, len(self.rows), step)
         return {place: list(map(kind_of, self.rows.row(place)[1:])) for place in places}
 
+    def with_every_kind(self, places: Iterable[int], unread: Container[str] = ()) -> list[int]:
+        """These rows, and one more for each kind of cell that they lack, such as a gap."""
+        names, chosen = self.rows.names[1:], set(places)
+        kinds = {
+            place: {cell for cell in zip(names, row, strict=True) if cell[0] not in unread}
+            for place, row in self.cell_kinds.items()
+        }
+        lacking = set().union(*kinds.values()).difference(*(kinds.get(at, ()) for at in chosen))
+        while lacking and len(chosen) < MOST_CHOSEN:
+            chosen.add(most := max(kinds, key=lambda place: len(kinds[place] & lacking)))
+            lacking -= kinds[most]
+        return sorted(chosen)
+
     def _spelt(self, guesses: Guesses) -> str:
         cells = [cell for (cell,) in columns_of(guesses, self.program.run.task).values()]
         return ", ".join(f"{float(c):.6g}" if is_number(c) else repr(c) for c in cells[:5])
@@ -112,10 +127,13 @@ def check_scored(batch: Batch) -> bool:
 def check_rows(batch: Batch) -> bool:
     """Whether answers depend on other rows. Raise `ProgramFailed` unless the split allows that."""
     ranked = batch.by_prediction()
-    highest, lowest, misreadable = ranked[-1], ranked[0], _most_misreadable(batch)
+    highest, lowest = _most_miscoded(batch, ranked[::-1][:_FEW_ROWS]), ranked[0]
+    misreadable = _most_misreadable(batch)
     most = 1 if batch.program.is_slow else None
     related = _Related(batch)
     trials = [([highest], "a single row"), (sorted(ranked[:_FEW_ROWS]), "a few rows")]
+    if any("gap" in kinds for kinds in batch.cell_kinds.values()):  # The batch may fill those.
+        trials.append((batch.with_every_kind(ranked[:_FEW_ROWS]), "a few rows with gaps"))
     trials += [([place], "a single row") for place in misreadable if place != highest]
     try:
         for places, what in trials[:most]:
@@ -175,6 +193,21 @@ class _Related:
             limit = np.sort(self._times)[:3].max()
             early = [place for place in ranked if self._times[place] <= limit]
             yield from (early[-1], early[0])
+
+
+def _most_miscoded(batch: Batch, places: list[int]) -> int:
+    """Of these rows, the one with the most text that does not sort first in its column.
+
+    Codes that are made from the batch are all 0 for a lone row, which is right for the first text.
+    """
+    sample = (batch.rows.row(place)[1:] for place in batch.cell_kinds)
+    firsts = [min(filter(None, column), default="") for column in zip(*sample, strict=True)]
+
+    def weight(place: int) -> int:
+        cells = zip(batch.rows.row(place)[1:], firsts, strict=True)
+        return sum(cell != first and kind_of(cell) == "text" for cell, first in cells)
+
+    return max(places, key=weight)
 
 
 def _most_misreadable(batch: Batch) -> list[int]:

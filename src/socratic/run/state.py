@@ -51,6 +51,7 @@ class Evidence(TypedDict):
     fails_on: list[str]  # The columns whose shuffling makes `predict` fail.
     unread: list[str]  # The columns whose shuffling changed no answer.
     reads_ids: bool
+    too_good: bool  # Whether its score leaves under 1% of a constant guess's error.
     class_errors: dict[str, float]  # The share of each class's rows that it gets wrong.
     worst_rows_share: float | None  # Of the absolute error, in the worst twentieth of the rows.
 

@@ -14,10 +14,11 @@ from typing import Any
 
 from socratic.agents.run import Run
 from socratic.experiments import stored_code
-from socratic.experiments.delivery import needs, next_periods, probes, standalone
+from socratic.experiments.delivery import needs, next_periods, standalone
 from socratic.experiments.delivery.member import Member
 from socratic.experiments.delivery.requirements import imported_by, requirements
 from socratic.experiments.program import Program
+from socratic.experiments.row_check import MOST_CHOSEN
 from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.sources import is_our_link
 from socratic.report import wording
@@ -133,7 +134,7 @@ class BestFolder:
             "key": task.key or name,  # The user's.
             "needs_ids": maps_ids or (reads_ids and bool(task.own_ids)),
             "maps_ids": maps_ids,  # Whether the side files have other ids than the user's.
-            "first_id": first_free_id(folder) + probes.MOST,  # For rows whose ids mean nothing.
+            "first_id": first_free_id(folder) + MOST_CHOSEN,  # The probes have the ids before it.
             "columns": [name, *columns] if name in files else columns,
             "files": files,
             "outputs": sample.names[1:],
@@ -232,6 +233,7 @@ class BestFolder:
         python = inspect_python(self.run.settings.python).version
         result = read_result(self.run.folder)
         facts = {"pins": "requirements.txt", "fault": None, "result": result} | facts
+        facts["caveats"] = [each for each in result["warnings"] if "holdout" in each]
         facts["split"] = result["split"] and wording.split(result["split"])
         write_whole(
             self.path / name, prompt("card", task=self.run.task, python=python, **facts) + "\n"

@@ -15,7 +15,6 @@ from socratic.tasks.scoring.metrics import metric_of
 from socratic.tasks.scoring.submission import Guesses, columns_of
 from socratic.tasks.sealing.stand_in import first_free_id
 
-MOST = 40
 _SPREAD = 8  # Rows from the lowest prediction to the highest.
 
 
@@ -71,14 +70,5 @@ def _may_flip_labels(batch: Batch) -> bool:
 def _choose(batch: Batch, unread: list[str]) -> list[int]:
     """Rows from the lowest prediction to the highest, and then one for each other kind of cell."""
     ranked = batch.by_prediction()
-    chosen = {ranked[step * (len(ranked) - 1) // (_SPREAD - 1)] for step in range(_SPREAD)}
-    skipped = {place for place, name in enumerate(batch.rows.names[1:]) if name in unread}
-    kinds = {
-        place: {(column, kind) for column, kind in enumerate(row) if column not in skipped}
-        for place, row in batch.cell_kinds.items()
-    }
-    lacking = set().union(*kinds.values()).difference(*(kinds.get(place, ()) for place in chosen))
-    while lacking and len(chosen) < MOST:
-        chosen.add(most := max(kinds, key=lambda place: len(kinds[place] & lacking)))
-        lacking -= kinds[most]
-    return sorted(chosen)
+    spread = (ranked[step * (len(ranked) - 1) // (_SPREAD - 1)] for step in range(_SPREAD))
+    return batch.with_every_kind(spread, set(unread))
