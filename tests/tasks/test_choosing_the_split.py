@@ -9,6 +9,7 @@ from socratic.run.errors import InputError
 from socratic.tasks.scoring import score as scoring
 from socratic.tasks.scoring.sealed_rows import SealedRows
 from socratic.tasks.sealing import columns, user_format
+from socratic.tasks.sealing.revise import revise
 
 
 def independent(count, seed=0):
@@ -37,6 +38,12 @@ def dated(count, seed=0, start="2021-01-01"):
     days, drift = random.integers(300, size=count), random.normal(0, 0.5, 300).cumsum()
     when = pd.Timestamp(start) + pd.to_timedelta(days, "D")
     return table.assign(k=when.strftime("%d/%m/%Y"), y=table["y"] + drift[days].round(3))
+
+
+def in_parts(table, **forms):
+    """The date of `dated`, as a column for each of these formats."""
+    when = pd.to_datetime(table["k"], dayfirst=True).dt
+    return table.drop(columns="k").assign(**{name: when.strftime(f) for name, f in forms.items()})
 
 
 def coarse(count, seed=0):
@@ -106,6 +113,51 @@ def test_people_numbered_by_their_class_stay_together_though_the_number_is_withh
     run = run_table(tmp_path, independent(400).assign(who=who, y=np.where(who < 40, "ill", "well")))
     assert (run.task.split.columns, run.task.withheld[0]["column"]) == (["who"], "who")
     assert "'who' kept" not in run.task.brief
+
+
+@pytest.mark.parametrize(
+    ("forms", "names"),
+    [
+        ({"p": "%d", "q": "%m", "r": "%Y"}, ["r", "q", "p"]),
+        ({"p": "%m", "q": "%d"}, ["p", "q"]),
+        ({"p": "%Y", "q": "%b", "r": "%d"}, ["p", "q", "r"]),
+    ],
+)
+def test_a_date_in_several_columns_orders_the_rows(tmp_path, forms, names):
+    start = "2021-01-01" if len(forms) == 2 else "2021-08-01"
+    run = run_table(tmp_path, in_parts(dated(800, start=start), **forms))
+    split = run.task.split.summary
+    assert (split["by"], split["columns"], split["override"]) == ("time", names, "--split random")
+
+    def days(rows):
+        form = " ".join(forms.values())
+        return pd.to_datetime(rows[list(forms)].astype(str).agg(" ".join, axis=1), format=form)
+
+    def is_in_order():
+        train = pd.read_csv(run.folder.data / "train.csv")
+        return days(train).max() < days(part(run, "holdout")).min()
+
+    assert is_in_order()
+    run.folder.write_manifest({"settings": {"target": "y"}})
+    assert revise(run.folder, [], (["b"], "new values")).split.columns == [*names, "b"]
+    assert is_in_order()
+    idle = in_parts(with_idle_date(800), **forms)
+    assert run_table(tmp_path / "idle", idle).task.split.by == "random"
+
+
+@pytest.mark.parametrize("forms", [{"p": "%Y", "q": "%m"}, {"p": "%Y%m"}])
+def test_later_months_of_the_same_year_are_later(tmp_path, forms):
+    train = pd.concat([dated(400), dated(400, 1, "2021-07-01")])
+    test = independent(100).assign(k="15/06/2022")
+    split = run_table(tmp_path, in_parts(train, **forms), in_parts(test, **forms)).task.split
+    assert (split.by, split.columns) == ("time", list(forms))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_part_gets_an_amount_where_nearly_all_are_zero(tmp_path, seed):
+    table = independent(200).assign(y=[120.5, 80.25, 990.75, *[0] * 197])
+    run = run_table(tmp_path, table, metric="rmse", seed=seed)
+    assert [(part(run, name)["y"] > 0).sum() for name in ("validation", "holdout")] == [1, 1]
 
 
 def test_rows_without_a_date_train(tmp_path):

@@ -39,7 +39,7 @@ class OwnMetric:
 
 @dataclass(frozen=True)
 class Split:
-    """How the labelled rows were divided. A run's result shows the first three fields."""
+    """How the labelled rows were divided. A run's result shows the `summary`."""
 
     by: Literal["random", "group", "time", "duplicates"]
     columns: list[str]
@@ -48,6 +48,9 @@ class Split:
     group: list[str] = field(default_factory=list)  # Rows that agree in these stay in one part.
     # And so do rows that agree in these: copies, or the groups of a run's first split.
     also: list[str] = field(default_factory=list)
+    # In place of `time`, for a date written as numbers: the columns of its year, month and day.
+    date_parts: list[str] = field(default_factory=list)
+    override: str | None = None  # If we chose the split, the flags that would give another.
 
     @classmethod
     def of(cls, time: str | None = None, group: list[str] | None = None, why: str = "") -> Self:
@@ -55,12 +58,16 @@ class Split:
             return cls("time", [time, *(group or [])], why, time, group or [])
         return cls("group", group, why, group=group) if group else cls("random", [], why)
 
+    def in_order_of(self, date_parts: list[str]) -> Self:
+        return replace(self, by="time", columns=[*date_parts, *self.group], date_parts=date_parts)
+
     def because(self, why: str) -> Self:
         return replace(self, why=why)
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {"by": self.by, "columns": self.columns, "why": self.why}
+        chosen = {"override": self.override} if self.override else {}
+        return {"by": self.by, "columns": self.columns, "why": self.why, **chosen}
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,12 @@ class Task:
     decimal: str | None = None
     key: str | None = None  # Its id column.
     own_ids: bool | None = None  # Whether the Scientist got those ids.
+
+    @property
+    def positive(self) -> str | None:
+        """The positive class, if there is one target and it has two classes."""
+        classes = self.targets[0].classes if len(self.targets) == 1 else []
+        return classes[1] if len(classes) == 2 else None
 
     @property
     def version(self) -> str:

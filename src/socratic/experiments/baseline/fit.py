@@ -214,7 +214,9 @@ def describe(run: Run, columns: list[str]) -> dict[str, Any]:
             "period": vars(forecast.times.period),
         }
     train = read_clean(run.folder.data / TRAIN, 0)
-    time_column = train.find(task.split.time or "") if task.split else None
+    time_column = (
+        train.find(task.split.columns[0]) if task.split and task.split.by == "time" else None
+    )
     return {
         "targets": [vars(target) for target in task.targets],
         "metric": task.metric,

@@ -5,6 +5,7 @@ Without any, a stricter split is taken if a random one flatters a model that mem
 """
 
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing.columns import Column, read_columns, sample_rows
+from socratic.tasks.sealing.date_parts import YEARS, find_dates_in_parts
 from socratic.tasks.sealing.labelled import Labelled
 from socratic.tasks.sealing.memoriser import Flattery, Memoriser
 from socratic.tasks.sealing.split import TRAINING, codes_of
@@ -25,7 +27,6 @@ _MOST_TRIED = 4  # Of groups, and of dates.
 _FEWEST_GROUPS = 13  # So the months are never groups.
 _LARGE_GROUPS = (25, 100)  # How many are needed, where a group has more rows than there are groups.
 _GROUPS_IN_SAMPLE = 500
-_YEARS = (1900, 2100)
 
 
 class _Option(NamedTuple):
@@ -108,6 +109,8 @@ def _by_measurement(sample: _Sample) -> Split:
     dates = [each for each in sample.columns if each.is_date and len(each.counts) >= 3]
     for key in sorted(dates, key=lambda key: -len(key.counts))[:_MOST_TRIED]:
         options.append(_Option(Split.of(time=key.name), sample.model.by_time(key)))
+    for names, key in islice(find_dates_in_parts(sample.columns), _MOST_TRIED):
+        options.append(_Option(Split.of().in_order_of(names), sample.model.by_time(key)))
 
     best = None
     for option in filter(lambda option: _flatters(option.flattery), options):
@@ -116,7 +119,9 @@ def _by_measurement(sample: _Sample) -> Split:
         if not best or option.flattery.ratio > margin * best.flattery.ratio:
             best = option
     if not best:
-        return Split.of(why="no stricter split made a model that memorises score clearly worse")
+        return Split.of(
+            why="a trial with stricter splits showed no sign that a random one flatters"
+        )
     share = best.flattery.ratio**-0.5
     return best.split.because(
         f"under a random split, a model that memorises showed only {share:.0%} of its error"
@@ -133,9 +138,13 @@ def _like_test_rows(sample: _Sample, test: Table) -> Split:
     both = read_columns(Table("", names, packed), names) if names else []
 
     later = [each for each in both if _is_later(each, count)]
+    is_later = f"the rows of {test.file} come later"
+    for parts, key in find_dates_in_parts(both):
+        if _is_later(key, count) and not any(each.is_date for each in later):
+            return Split.of(why=is_later).in_order_of(parts)
     for key in sorted(later, key=lambda key: (not key.is_date, -len(key.counts)))[:_MOST_TRIED]:
         if _is_time(sample, key.take(np.arange(count))):
-            return Split.of(time=key.name, why=f"the rows of {test.file} come later")
+            return Split.of(time=key.name, why=is_later)
 
     unseen = {each.name: _unseen_share(each, count) for each in both}
     name = max(unseen, key=unseen.__getitem__, default="")
@@ -160,7 +169,7 @@ def _is_later(column: Column, count: int) -> bool:
 def _is_time(sample: _Sample, key: Column) -> bool:
     """Higher numbers may be later days, or only people who were numbered later."""
     assert key.numbers is not None
-    if key.is_date or _YEARS[0] <= np.nanmin(key.numbers) <= np.nanmax(key.numbers) <= _YEARS[1]:
+    if key.is_date or YEARS[0] <= np.nanmin(key.numbers) <= np.nanmax(key.numbers) <= YEARS[1]:
         return True
     if not key.pairs and sample.task.targets[0].classes:  # Row numbers of a table sorted by class.
         return False

@@ -20,6 +20,14 @@ _DATE = re.compile(
     r"(?=.*[^\d.]).*(?<!\d)(19|20)\d\d(?!\d).*|\d\d?([./-])\d\d?\2(\d\d){1,2}\b.*"
     r"|(19|20)\d\d(0\d|1[0-2])[0-3]\d|1\d{9}(\d{3})?"
 )
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3])
+}
 _UNEXPLAINED = 0.01
 _FEWEST_STEPS = 8  # With fewer, as a very rare class gives, one of many columns fits by chance.
 _FILLED = 0.9  # A copy of an amount with a few gaps is a copy all the same.
@@ -79,6 +87,8 @@ def read_column(name: str, cells: tuple[str, ...] | list[str]) -> Column:
         codes = np.unique(values, return_inverse=True)[1]
         return Column(name, np.where(gaps, -1, codes)[rows], values[rows], times is not None)
     words = list(map(fold, distinct))
+    if all(word in _MONTHS for word in words):
+        return read_column(name, [str(_MONTHS[words[place]]) for place in rows])
     order = {word: code for code, word in enumerate(sorted(set(words)))}
     return Column(name, np.where(gaps, -1, [order[word] for word in words])[rows], None)
 

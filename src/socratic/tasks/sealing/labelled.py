@@ -12,6 +12,8 @@ from socratic.tasks.reading.dates import read_times
 from socratic.tasks.reading.numbers import is_missing, to_numbers
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array, Metric
+from socratic.tasks.sealing.columns import read_columns
+from socratic.tasks.sealing.date_parts import as_date
 from socratic.tasks.sealing.ids import Ids, choose_ids
 from socratic.tasks.sealing.labels import Labels
 from socratic.tasks.sealing.roles import Roles
@@ -24,6 +26,7 @@ from socratic.tasks.sealing.split import (
     by_strata,
     by_time,
     group_codes,
+    kinds_of,
     merged,
     strata_of,
 )
@@ -118,9 +121,8 @@ class Labelled:
         def named(names: list[str]) -> str:
             return " and ".join(repr(n) if n in shown else "a dropped column" for n in names)
 
-        ways = (
-            [f"by {named([split.time])}, with the earliest rows for training"] if split.time else []
-        )
+        order = [split.time] if split.time else split.date_parts
+        ways = [f"by {named(order)}, with the earliest rows for training"] if order else []
         if split.group:
             ways.append(f"with rows that share {named(split.group)} kept in one part")
         if split.also:
@@ -154,9 +156,10 @@ class Labelled:
         keys = [group_codes(table, names) for names in (split.group, split.also) if names]
         together = merged(*keys) if len(keys) == 2 else keys[0] if keys else None
         parts, groups = np.full(len(self.train), UNLABELLED), np.arange(len(self.train))
-        if split.time:
-            times = self._times(table.column(split.time), split.time)
-            parts[rows] = by_time(times, together, _kinds(truth[0], has_classes))
+        if split.by == "time":
+            parts[rows] = by_time(
+                self._times(table, split), together, kinds_of(truth[0], has_classes)
+            )
         elif together is not None:
             parts[rows] = by_group(together, strata_of(truth, has_classes), self.seed)
         else:
@@ -167,8 +170,11 @@ class Labelled:
         task.require_scorable()
         return task
 
-    def _times(self, cells: list[str], name: str) -> Array:
+    def _times(self, table: Table, split: Split) -> Array:
         """The user's --time must be in every row. By a date of our choice, undated rows train."""
+        if not (name := split.time):
+            return as_date(read_columns(table, split.date_parts)).codes
+        cells = table.column(name)
         gaps = set() if name == self.roles.time else set(filter(is_missing, set(cells)))
         dated = [cell not in gaps for cell in cells]
         times = np.full(len(cells), -np.inf)
@@ -184,16 +190,9 @@ class Labelled:
             constant = [each.target.name for each in self.labels if len(set(each.values[rows])) < 2]
             # Of several targets, one may be too rare to score while the others still choose.
             if len(constant) == len(self.labels) or (constant and self.metric.needs_spread):
+                other = "" if self.split.by == "random" else ", or choose another split"
                 raise InputError(
                     f"Split {self.split_method}, the {name} rows have too few different values of "
-                    f"{constant[0]!r} to tell a model from a constant guess. Add rows that have "
-                    "its rarer values, or choose another split."
+                    f"{constant[0]!r} to tell a model from a constant guess. Each of the three "
+                    f"parts needs a row with a rarer value. Add such rows{other}."
                 )
-
-
-def _kinds(values: Array, are_classes: bool) -> Array | None:
-    """The kinds of row of which each part needs two: classes, or a usual amount and the rest."""
-    if are_classes:
-        return values.astype(int)
-    is_usual = values == np.median(values)
-    return is_usual.astype(int) if is_usual.mean() > 0.5 else None

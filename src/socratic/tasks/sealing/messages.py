@@ -57,8 +57,7 @@ def notes(task: Labelled, settings: Settings) -> Iterator[str]:
     yield f"Split into {counts}, {task.split_method}."
     if task.forecast:
         yield from forecast_split.notes(task.forecast)
-    if settings.split == "auto" and not (settings.group or settings.time):
-        flags = "--group or --time" if task.split.by == "random" else "--split random"
+    if flags := task.split.override:
         yield f"That split was chosen because {task.split.why}. {flags} overrides it."
     if task.test:
         yield f"{task.test.file} has {len(task.test):,} rows to predict."
@@ -180,7 +179,7 @@ def _duplicates(task: Labelled) -> int:
 def _repeating_id(task: Labelled) -> str | None:
     names = [name for name in task.train.names if is_id_like(name) or _ENTITY.fullmatch(name)]
     for name in names:
-        if name not in (*task.roles.targets, task.roles.id, task.split.time):
+        if name not in (*task.roles.targets, task.roles.id, *task.split.columns):
             seen = set(task.train.take(task.rows(TRAINING)).column(name)) - {""}
             if not seen.isdisjoint(task.train.take(task.rows(VALIDATION, HOLDOUT)).column(name)):
                 return name

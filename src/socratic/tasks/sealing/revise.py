@@ -303,6 +303,8 @@ def _split_again(folder: RunFolder, split_by: SplitBy) -> Labelled:
     if set(names) <= set(first.columns):
         raise InputError(f"The rows are split by {some(names)} already.")
     split = Split.of(dates[0] if dates else first.time, group, why)
+    if first.date_parts and not dates:
+        split = split.in_order_of(first.date_parts)
     try:
         return labelled.divided(replace(split, also=first.group or first.also))
     except InputError as error:

@@ -45,6 +45,14 @@ def merged(groups: Array, others: Array) -> Array:
             return codes_of(lowest.tolist())
 
 
+def kinds_of(values: Array, are_classes: bool) -> Array | None:
+    """The kinds of row of which each part needs two: classes, or a usual amount and the rest."""
+    if are_classes:
+        return values.astype(int)
+    is_usual = values == np.median(values)
+    return is_usual.astype(int) if is_usual.mean() > 0.5 else None
+
+
 def strata_of(truth: Array, classes: bool) -> Array:
     """Each row's stratum: each class, or each tenth of a number's range."""
     if classes:
@@ -53,7 +61,12 @@ def strata_of(truth: Array, classes: bool) -> Array:
             return np.asarray(combined[1]).ravel()
         return np.asarray(truth[0], int)
     bins = min(10, truth.shape[1] // 10)
-    return np.asarray(truth[0].argsort(kind="stable").argsort() * bins // truth.shape[1])
+    strata: Array = truth[0].argsort(kind="stable").argsort() * bins // truth.shape[1]
+    is_usual = kinds_of(truth[0], classes)
+    # Where nearly every amount is 0, the others share a tenth with zeros, and a part may get none.
+    if is_usual is not None and (is_usual == 0).sum() < len(strata) / bins:
+        return is_usual
+    return strata
 
 
 def by_strata(strata: Array, seed: int) -> Array:

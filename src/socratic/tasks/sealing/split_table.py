@@ -73,8 +73,9 @@ def split_table(
     if given := _given_split(task, settings):
         return task.divided(given)
     chosen = choose_split(task, rows, columns)
+    override = "--group or --time" if chosen.by == "random" else "--split random"
     try:
-        return task.divided(chosen)
+        return task.divided(replace(chosen, override=override))
     except InputError as error:
         if chosen.by == "random":
             raise
