@@ -58,7 +58,9 @@ def test_a_study_runs_its_grid_matches_its_control_and_is_not_paid_for_twice(ben
     with (bench.out / "runs.csv").open() as file:
         assert [float(row["score"]) for row in csv.DictReader(file)] == [r["score"] for r in runs]
     page = f'href="runs/line/{Path(questioned["run"]).name}/report.html"'
-    assert page in (bench.out / "report.html").read_text()
+    report = (bench.out / "report.html").read_text()
+    assert page in report
+    assert "<h1>" in report and "Macro" not in report
 
     spent = len(bench.server.requests)
     assert bench.run() == study and "Holdout scores" in bench.said
