@@ -153,6 +153,7 @@ def announce(run: Run, log: EventLog, *, resumed: bool) -> None:
             targets=[target.name for target in task.targets] if task else None,
             table=task.table if task else None,
             split=task.split.summary if task and task.split else None,
+            positive=task.positive if task else None,
             withheld=task.withheld if task else None,
         )
     )

@@ -28,6 +28,8 @@ def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_us
         # Both scores are the ensemble's, and the constant has one for each.
         "Holdout Validation Delivered an ensemble of experiments 2 (60%), 3 (40%) 0.1450 95% "
         "interval 0.1300 to 0.1600 0.1400 Constant guess one answer for every row 0.4100 0.4000",
+        "rmse : the typical miss, in the target’s own units.",
+        "The model is in that folder, not in this report.",
         "Holdout : rows kept out of training",
         "What to distrust Open doubt: Will next year's prices be like these?",
         "in rmse. area 0.2 year 0.05 What questioning changed",
@@ -36,6 +38,16 @@ def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_us
         "socratic predict run NEW.csv NEW.csv needs the columns area , year , street",
     ):
         assert fact in top
+
+
+def test_the_top_names_the_positive_class_and_says_how_far_ahead_a_dated_holdout_lies(tmp_path):
+    split = {"by": "time", "columns": ["year", "month"], "why": "--time was given"}
+    run = Script(tmp_path).start(metric="f1", maximize=True, positive="fraud", split=split)
+    constant = {"validation": 0.1, "holdout": 0.1}
+    top = words(run.experiment(1, 0.7).end(holdouts={1: 0.6}, constant=constant, refit=True))
+    assert "split by year and month, with the earliest for training" in top
+    assert "f1 : how well “fraud” is found" in top
+    assert "The holdout lies far ahead" in top and "expect this score" not in top
 
 
 def test_a_forecast_has_its_error_by_steps_ahead(tmp_path):

@@ -11,6 +11,7 @@ from socratic.run.result import REFIT, Result, best_experiment
 _NO_PATCH = "Nothing beat the baseline, so there is no patch."
 _NAIVE = "the seasonal naive forecast"
 _THE_BASELINE = "the baseline"
+_NO_MODEL = "made with no language model"
 _LEANED_ON = 6
 
 
@@ -55,9 +56,10 @@ def score_rows(result: Result) -> list[ScoreRow]:
     elif best:
         detail = f"experiment {best['id']}, best of {len(result['experiments'])}"
         rows = [ScoreRow("Best so far", detail, best)]
-    is_shown = rows and rows[0].detail == _THE_BASELINE
+    if is_shown := rows and rows[0].detail == _THE_BASELINE:
+        rows[0] = rows[0]._replace(detail=f"{_THE_BASELINE}, {_NO_MODEL}")
     if baseline and not (is_shown and rows[0].scores["validation"] == baseline["validation"]):
-        detail = "the untouched code" if is_codebase else "made with no language model"
+        detail = "the untouched code" if is_codebase else _NO_MODEL
         rows.append(ScoreRow("Baseline", _NAIVE if result["forecast"] else detail, baseline))
     if result["constant"] and result["forecast"]:
         if not baseline:  # The baseline is the same forecast.

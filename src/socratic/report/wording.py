@@ -66,8 +66,20 @@ _SCORINGS = {
 _SPLITS = {
     "random": "at random",
     "group": "so that rows with the same {} stay together",
-    "time": "in order of {}",
+    "time": "by {}, with the earliest for training",
     "duplicates": "so that copies of a row stay together",
+}
+_METRICS = {
+    "rmse": "the typical miss, in the target’s own units. Large misses count most.",
+    "mcrmse": "the typical miss, averaged over the targets. Large misses count most.",
+    "rmsle": "the typical miss as a share of the true value: 0.1 is about 10%.",
+    "mae": "the average miss, in the target’s own units.",
+    "r2": "the share of the target’s variation that is explained. 1 is perfect.",
+    "accuracy": "the share of rows that get the right class.",
+    "f1": "how well {} is found, counting misses and false alarms. 1 is perfect.",
+    "mcc": "how well predicted and true classes agree. 0 is chance, and 1 is perfect.",
+    "auc": "how well the rows of {} are ranked above the rest. 0.5 is chance, and 1 is perfect.",
+    "log_loss": "how far off the probability of {} is. 0 is perfect.",
 }
 _ACTORS = {"person": "you", "user": "you", "scientist": "the Scientist", "harness": "socratic"}
 _STATUSES = {
@@ -124,11 +136,15 @@ def date(moment: float) -> str:
 
 def split(chosen: dict[str, Any]) -> str:
     """How the rows were split, and why."""
-    columns = chosen["columns"][:1] if chosen["by"] == "time" else chosen["columns"]
-    how = _SPLITS[chosen["by"]].format(" and ".join(columns))
+    how = _SPLITS[chosen["by"]].format(" and ".join(chosen["columns"]))
     return f"The rows were split {how}" + (
         f": {chosen['why'].rstrip('.')}." if chosen["why"] else "."
     )
+
+
+def is_split_by_time(result: Result) -> bool:
+    """A forecast is not: it is fitted anew up to each cut-off."""
+    return (result["split"] or {}).get("by") == "time" and not result["forecast"]
 
 
 def actor(event: dict[str, Any]) -> str:
@@ -227,11 +243,22 @@ def meaning(kind: str, result: Result, start: Event) -> str:
     if kind == "holdout" and settings.get("holdout_command"):
         role = "can only veto the patch" if result["scoring"] == "repository" else "chose nothing"
         return f"the score from your second command, which no agent saw and which {role}."
+    if kind == "holdout" and is_split_by_time(result):
+        return "the latest rows, kept out of training and of every choice."
     if kind == "holdout":
         return "rows kept out of training and of every choice, so expect this score on new rows."
     if result["scoring"] in ("command", "repository"):
         return "the score from your score command, which chose the best experiment."
     return "rows kept out of training, whose score guided the search and so may flatter."
+
+
+def metric_meaning(result: Result, start: Event) -> str | None:
+    """What a built-in metric measures. A command or function of the user may share its name."""
+    is_ours = result["scoring"] == "sealed" and ":" not in (start["settings"].get("metric") or "")
+    if not is_ours or result["metric"] not in _METRICS:
+        return None
+    positive = start.get("positive")
+    return _METRICS[result["metric"]].format(f"“{positive}”" if positive else "each class")
 
 
 def session_purpose(session: Event) -> str:

@@ -33,7 +33,8 @@ class Start(NamedTuple):
     resumed: bool
     targets: list[str] | None = None
     table: str | None = None  # The name of the labelled table's file.
-    split: dict[str, Any] | None = None  # `by`, `columns` and `why`.
+    split: dict[str, Any] | None = None  # `by`, `columns`, `why` and perhaps `override`.
+    positive: str | None = None  # The positive class of a lone target with two.
     withheld: list[dict[str, str]] | None = None  # Columns that agents never got.
 
 
