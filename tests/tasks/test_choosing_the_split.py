@@ -246,6 +246,11 @@ def test_an_id_is_refused_as_the_target(tmp_path, cells):
         run_on(tmp_path / "table.csv", target="CustomerID")
 
 
+def test_a_target_that_numbers_the_rows_gets_a_warning_whatever_its_name(tmp_path):
+    assert run_table(tmp_path, independent(100).assign(y=range(1000, 1100))).warned("like an id")
+    assert not run_table(tmp_path, independent(100)).warned("like an id")
+
+
 def test_a_samples_column_that_is_not_predicted_is_not_delivered(tmp_path):
     table = independent(120).assign(id=range(120), z=independent(120, 1)["y"])
     (tmp_path / "task").mkdir()

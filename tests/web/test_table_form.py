@@ -91,6 +91,13 @@ def test_messages_name_fields_and_the_target_stays_chosen(tmp_path, form):
     assert '<option value="y" selected>' in page
 
 
+def test_a_run_without_a_model_is_refused_in_the_forms_words(tmp_path):
+    upload = Upload(tmp_path, {"homes.csv": HOMES})
+    shown = re.search('name="warnings" value="(.*?)"', upload.html(target="y"))[1]
+    error = upload.start(target="y", warnings=shown)["error"]
+    assert "“Model”" in error and "--" not in error
+
+
 def test_a_run_starts_only_once_its_warnings_were_shown(tmp_path, launched):
     upload = Upload(tmp_path, {"homes.csv": HOMES})
     assert upload.start()["error"] == "Choose the column to predict."

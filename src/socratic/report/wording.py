@@ -258,7 +258,7 @@ def metric_meaning(result: Result, start: Event) -> str | None:
     if not is_ours or result["metric"] not in _METRICS:
         return None
     positive = start.get("positive")
-    return _METRICS[result["metric"]].format(f"“{positive}”" if positive else "each class")
+    return _METRICS[result["metric"]].format(f"“{positive}”" if positive else "a class")
 
 
 def session_purpose(session: Event) -> str:

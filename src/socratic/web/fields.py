@@ -45,6 +45,7 @@ _COUNTS = ("experiments", "turns", "max_tokens", "workers", "horizon")
 _EXAMPLES = {"hours": "1.5 or 1:30", "max_cost": "2.50 or 1000", "max_tokens": "250000 or 250k"}
 
 _FLAG = re.compile(r"`?(?<![\w-])--([a-z]+(?:-[a-z]+)*)`?(?: \(SOCRATIC_\w+\))?")
+_OTHER_FLAG = re.compile(r" \(or --[a-z-]+\)")
 _CLOCK = re.compile(r"(\d+):([0-5]\d)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*")
 _DECIMAL = re.compile(r"\d+[.,]?\d*|[.,]\d+")
@@ -58,7 +59,7 @@ def in_form_words(message: str) -> str:
         name = match[1].replace("-", "_")
         return f"“{LABELS[name]}”" if name in LABELS else match[0]
 
-    return _FLAG.sub(label, message)
+    return _FLAG.sub(label, _OTHER_FLAG.sub("", message))
 
 
 def settings_in(form: Mapping[str, str], names: Iterable[str]) -> dict[str, object]:

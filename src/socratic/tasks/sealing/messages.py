@@ -9,6 +9,7 @@ import numpy as np
 from socratic.run.settings import Settings
 from socratic.tasks.reading.numbers import is_missing, to_numbers
 from socratic.tasks.reading.table import Table, some
+from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing import forecast_split
 from socratic.tasks.sealing.labelled import UNLABELLED, Labelled
 from socratic.tasks.sealing.roles import is_id_like
@@ -102,6 +103,14 @@ def warnings(task: Labelled) -> Iterator[Caution]:
                 f"{some(doubtful)} counts as a class of {target.name!r}.",
                 "If it means that the label is missing, leave those cells empty.",
             )
+    for each in task.labels:
+        if not each.target.classes and _numbers_the_rows(each.values):
+            yield Caution(
+                f"The target {each.target.name!r} looks like an id: it gives each row a whole "
+                "number of its own, with few gaps.",
+                "Unless it is a rank, choose the column to predict with --target.",
+                is_secret=True,
+            )
     if task.test:
         yield from _column_warnings(task, task.test)
 
@@ -130,6 +139,12 @@ def split_warnings(task: Labelled) -> Iterator[Caution]:
             f"If you will predict for new values of it, give --group {name}.",
             is_secret=name not in task.shown,
         )
+
+
+def _numbers_the_rows(values: Array) -> bool:
+    values = values[~np.isnan(values)]
+    is_dense = np.ptp(values) < 2 * len(values)
+    return bool(is_dense and not (values % 1).any() and len(np.unique(values)) == len(values))
 
 
 def _time_warnings(task: Labelled, name: str) -> Iterator[Caution]:

@@ -260,6 +260,8 @@ function onEnter(event) {
 function onClick(event) {
   const summary = event.target.closest("summary");
   if (summary) touched.add(summary.parentElement);
+  // A browser reports no change if the same file is chosen again, though it may have been mended.
+  if (event.target.matches("[data-send-files] [type=file]")) event.target.value = "";
 }
 
 document.addEventListener("submit", send);
