@@ -317,15 +317,15 @@ class OnLogarithms:
 def portfolio(rows: Rows, classes: int) -> dict[str, Callable[[Fold], Any]]:
     """The models to try, the most useful first. A large table gets only those that scale."""
     count, leaves = len(rows.y), int(np.clip(len(rows.y) ** 0.5 / 3, 12, 127))
-    usual = {"num_leaves": leaves, "min_data_in_leaf": 5, "feature_fraction": 0.6}
-    random = {"num_leaves": leaves + 12, "min_data_in_leaf": 2, "extra_trees": True}
-    others: dict[str, Any] = {"random booster": partial(Booster, **random), "linear": Linear}
+    usual = partial(Booster, num_leaves=leaves, min_data_in_leaf=5, feature_fraction=0.6)
+    random = partial(Booster, num_leaves=leaves + 12, min_data_in_leaf=2, extra_trees=True)
+    others: dict[str, Any] = {"random booster": random, "linear": Linear}
     if count <= LARGE:
         others |= {"kernel": Kernel, "network": Network}
     if not classes and rows.y.min() > 0 and stats.skew(rows.y) > 0.5:
         others = {name: partial(OnLogarithms, make) for name, make in others.items()}
     forest = {"forest": Forest} if count <= SMALL else {}
-    return {"booster": partial(Booster, **usual), **others, **forest}
+    return {"booster": usual, **others, **forest}
 
 
 # Cross-validating and blending.
