@@ -15,6 +15,7 @@ from socratic import InputError, Settings, predict
 from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.experiments.baseline import fit
+from socratic.run.deadline import Stopped
 
 # A line through zero, on whichever of its columns fits best.
 LINE = """\
@@ -108,6 +109,17 @@ def test_research_goes_on_from_it_and_a_poor_scientist_changes_nothing(lab, task
         assert "worse by: late" in lab.prompts(role)[0]
     assert (lab.folder.record(0) / "code" / "baseline.py").read_text() == LINE
     assert len(lab.events("baseline")) == 1
+
+
+def test_a_stop_during_its_last_fit_blames_no_column(lab, task, script, monkeypatch):
+    def train_on_all_columns_only(self, columns, seconds, train=fit.Baseline._train):
+        if "late" not in columns:
+            raise Stopped
+        return train(self, columns, seconds)
+
+    monkeypatch.setattr(fit.Baseline, "_train", train_on_all_columns_only)
+    result = lab.serve(experiment("30 * x")).research(task, baseline=True)
+    assert result["verdict"]["baseline"]["text"].startswith("Research fell short of the baseline")
 
 
 def test_it_is_delivered_without_the_column_that_the_scientist_left_out(lab, task, script):

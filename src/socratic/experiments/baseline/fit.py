@@ -79,9 +79,9 @@ def forget_failure(run: Run) -> bool:
 
 
 def left_out(run: Run) -> list[str]:
-    """The columns that its last fit was not given."""
-    given = _stored(run, run.folder.sealed_record(BASELINE)).get("columns", [])
-    return [name for name in input_columns(run) if name not in given]
+    """The columns that its last fit was not given. A fit that a stop cut short names none."""
+    given = _stored(run, run.folder.sealed_record(BASELINE)).get("columns")
+    return [name for name in input_columns(run) if given and name not in given]
 
 
 @dataclass

@@ -60,7 +60,12 @@ def with_baseline(
     seconds = budget.seconds - budget.baseline_seconds()
     price = f"{money(budget.cost)}, " if budget.cost else ""
     text += f" Research took {price}{budget.tokens:,} tokens and {duration(max(seconds, 0))}."
-    figures = {"outcome": found.outcome, "gain": found.gain, "interval": found.interval}
+    figures = {
+        "outcome": found.outcome,
+        "gain": found.gain,
+        "interval": found.interval,
+        "text": text,
+    }
     return verdict | {"text": f"{verdict['text']} {text}", "baseline": figures}
 
 
