@@ -159,11 +159,17 @@ def delivered(root, extra=""):
     model = {"experiments": {"2": 0.6, "3": 0.4}, "validation": 0.14, "holdout": 0.145}
     model |= {"holdout_interval": [0.13, 0.16], "columns": ["area" + extra, "year", "street"]}
     model["leans_on"] = {"year": 0.05, "area" + extra: 0.2, "street": -0.001}
+    first = "It is better than a constant guess beyond noise."
+    second = (
+        "Research beat the baseline beyond noise: rmse 0.145 against 0.175 on the holdout, a gain "
+        "of 0.03 (17.1%). Research took $1.20, 250,000 tokens and 12m 5s."
+    )
     points = [[n / 10, n / 10 + (n * 7 % 5 - 2) / 8] for n in range(60)]
     return run.end(
         holdouts={1: 0.021, 2: 0.17, 3: 0.165},
         constant={"validation": 0.4, "holdout": 0.41},
-        verdict={"outcome": "better", "text": "It is better than a constant guess beyond noise."},
+        verdict={"outcome": "better", "text": f"{first} {second}", "baseline": {"text": second}},
+        baseline={"validation": 0.17, "holdout": 0.175, "holdout_interval": [0.16, 0.19]},
         holdout_plots=[{"target": "price" + extra, "rows": 60, "points": points}],
         **{"delivered": model, "predictor": "saved", "refit": True, "rerun": True},
     )

@@ -27,7 +27,8 @@ def test_the_top_says_what_was_predicted_how_well_what_to_distrust_and_how_to_us
         "better than a constant guess",
         # Both scores are the ensemble's, and the constant has one for each.
         "Holdout Validation Delivered an ensemble of experiments 2 (60%), 3 (40%) 0.1450 95% "
-        "interval 0.1300 to 0.1600 0.1400 Constant guess one answer for every row 0.4100 0.4000",
+        "interval 0.1300 to 0.1600 0.1400 Baseline made with no language model 0.1750 0.1700 "
+        "Constant guess one answer for every row 0.4100 0.4000",
         "rmse : the typical miss, in the target’s own units.",
         "The model is in that folder, not in this report.",
         "Holdout : rows kept out of training",

@@ -3,6 +3,7 @@ from contextlib import contextmanager
 import pytest
 from chromium import CONTRAST, MARKUP
 from lab import WRITE, call, propose, write_table
+from PIL import Image
 from report.scripts import Script, dialogue, research
 from web.serving import looking_live, served, served_by_thread
 
@@ -194,6 +195,20 @@ def test_a_reader_who_scrolled_back_or_picked_a_card_keeps_the_place(visit, tmp_
         run.say("told", text="A second note.\n" * 20, inbox=2)
         shows(page, "A second note.")
         assert page.locator("#chapter-3").bounding_box()["y"] == place
+
+
+def test_a_reader_at_the_end_stays_there_when_a_picture_arrives(visit, tmp_path):
+    run = Script(tmp_path / "runs").start()
+    for id in range(1, 6):
+        run.plan().verdict().experiment(id, 1 / id)
+    Image.new("RGB", (400, 400)).save(picture := tmp_path / "fit.png")
+    with looking_live(run.folder), visit("/runs/run") as page:
+        run.plan().verdict().saved({"fit.png": picture.read_bytes()}, experiment=6)
+        run.experiment(6, 0.1)
+        page.locator("article img").evaluate("picture => picture.decode()")
+        run.say("told", text="A note.", inbox=1)
+        shows(page, "A note.")
+        assert page.evaluate("document.body.scrollHeight - scrollY - innerHeight") < 2
 
 
 def test_the_page_reconnects_and_misses_nothing(visit, tmp_path):

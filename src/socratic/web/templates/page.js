@@ -91,6 +91,11 @@ function stayAtEndAsDockGrows(dock) {
   }).observe(dock);
 }
 
+// A picture takes its room only once it has loaded, which would leave a reader short of the end.
+function stayAtEndAsPictureLoads({ target }) {
+  if (target.matches?.(".conversation img") && page.scrollTop > 0 && atEnd(page, target.offsetHeight)) page.scrollTop = page.scrollHeight;
+}
+
 // The stream of updates. Each connection begins with every part, so none can be missed.
 
 function connect() {
@@ -270,6 +275,7 @@ document.addEventListener("change", onChange);
 document.addEventListener("keydown", onEnter);
 document.addEventListener("click", onClick);
 document.addEventListener("scroll", catchUpLog, true);
+document.addEventListener("load", stayAtEndAsPictureLoads, true);
 
 showUnsent();
 for (const form of document.forms) restoreDraft(form, readDrafts()[idOf(form)]);
