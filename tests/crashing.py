@@ -7,6 +7,7 @@ import random
 import resource
 import shutil
 import signal
+import socket
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -176,6 +177,12 @@ def by_command_on_a_full_disk(arguments, room, pipe):
 
 def by_a_fork_that_is_killed(arguments):
     shutil.move = lambda *_: os.kill(os.getpid(), 9)  # A fork moves its checkpoints in last.
+    main(arguments)
+
+
+def by_a_command_killed_at_a_refit(arguments):
+    # Sending a job to the sandbox is the first step of a refit.
+    socket.send_fds = lambda *_: os.kill(os.getpid(), 9)
     main(arguments)
 
 

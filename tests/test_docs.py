@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import tomllib
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -96,6 +97,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_examples_name_one_model_and_codex_passes_on_what_a_run_needs():
+    text = "".join(page.read_text() for page in PAGES)
+    assert set(re.findall(r"openai:(gpt-[\w.-]*\w)", text)) == {"gpt-6.1-terra"}
+    snippet = tomllib.loads(re.search(r"```toml\n(\[mcp_servers.*?)```", text, re.S)[1])
+    passed = snippet["mcp_servers"]["socratic"]["env_vars"]
+    assert {"CUDA_VISIBLE_DEVICES", "HF_HOME", "HTTPS_PROXY"} <= set(passed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

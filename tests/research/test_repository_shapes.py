@@ -26,6 +26,8 @@ def repo(lab):
 def test_untracked_secrets_are_withheld_at_any_depth_and_keep_gives_one_back(lab, repo):
     commit(write(repo, {"fixtures/test.key": "tracked"}))
     secrets = [".envrc", "deploy/prod/.env", ".npmrc", "server.key", "big/a/credentials.json"]
+    secrets.append(".venv/pip.conf")
+    write(repo, {".venv/pyvenv.cfg": ""})
     write(repo, dict.fromkeys(secrets, "SECRET") | {"settings.local.yaml": "given"})
     write(repo, {f"big/a/{number}": "data" for number in range(201)})
     paths = " ".join(f"{name} {repo}/{name}" for name in secrets)
@@ -137,12 +139,13 @@ def test_a_branch_keeps_modes_and_line_endings_and_avoids_the_users_branch(lab, 
     git(repo, "config", "core.fileMode", "false")
     git(repo, "config", "core.autocrlf", "true")
     (repo / "n").chmod(0o755)
-    hypothesis = "\x1b[2J\x1b]0;title\x07Half\x9b is enough."
+    hypothesis = "\x1b[2J\x1b]0;title\x07Half\x9b is enough, <img src=x> as 1 < 2."
     lab.serve([bash("sed -i s/10/5/ n"), propose(hypothesis), RUN])
     scoring = {"edit": "n", "score_command": "tr -d '\\r' < n", "maximize": False, "repeats": 1}
     branch = fetch(lab.research(repo, target=None, metric=None, **scoring))
     assert git(repo, "ls-tree", "-l", branch, "n").split()[::3] == ["100644", "3"]
-    assert git(repo, "log", "-1", "--format=%B", branch).replace("\n", "").isprintable()
+    message = git(repo, "log", "-1", "--format=%B", branch)
+    assert message.replace("\n", "").isprintable() and "<img" not in message and "1 < 2" in message
 
 
 @pytest.mark.parametrize("options", [("--sparse", "--filter=blob:none"), ("--depth=1",)])

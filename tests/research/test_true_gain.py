@@ -62,6 +62,7 @@ def test_a_script_that_is_named_outright_may_be_edited_and_the_result_says_so(la
         ("python ./run.py --fast", "run.py"),
         ("cd tools && python run.py", "tools/run.py"),
         ("python -m tools.run", "tools/run.py"),
+        ("python -m unittest checks", "checks.py"),
         ("pytest checks.py::fast", "checks.py"),
         ("bash -c 'node run.js'", "run.js"),
         ("python run.py --config=big.yaml", "big.yaml"),

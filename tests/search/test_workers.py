@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from lab import WRITE, propose, run
 from repositories import commit, improve, notes, write
 
 from socratic import InputError
@@ -79,6 +80,20 @@ def test_running_out_of_memory_on_ray_is_a_killed_process_and_is_not_retried(mon
     crash = cluster.Cluster("module", 1, 1, 0, tmp_path).run({})
     assert crash.startswith(KILLED) and "memory" in crash
     assert (len(tasks), options["max_retries"]) == (2, 0)
+
+
+def test_a_result_is_not_asked_for_by_name_before_it_exists(lab, workers_in_threads, monkeypatch):
+    """NFS remembers that a name was missing, for up to a minute after another node has made it."""
+    missed, exists = [], Path.exists
+
+    def remembering(path, **options):
+        if not (found := exists(path, **options)):
+            missed.append(path.name)
+        return found
+
+    monkeypatch.setattr(Path, "exists", remembering)
+    assert lab.serve([WRITE, propose(), run()]).research(search="tree")["best"] == 1
+    assert missed and "ending.json" not in missed
 
 
 def test_off_the_cluster_the_clients_address_is_named(monkeypatch):

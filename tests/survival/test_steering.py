@@ -3,10 +3,12 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 import threading
 
+import crashing
 import pandas as pd
 import pytest
 from lab import (
@@ -34,6 +36,7 @@ from socratic.models.history import Viewer
 from socratic.run.errors import InputError
 from socratic.run.prompts import notice
 from socratic.run.result import read_result
+from socratic.web import downloads
 
 NOTE = "Never use <the> column z."
 ASK = call("ask_human", question="Which unit?")
@@ -208,6 +211,18 @@ def test_an_excluded_experiment_leaves_the_ensemble_and_the_predictor(lab, task)
     steering.exclude(lab.folder, 1)
     with pytest.raises(InputError, match="no scored experiment"):
         socratic.predict(lab.out, rows)
+
+
+def test_a_kill_during_an_exclusion_leaves_nothing_of_the_excluded_model(lab, task):
+    lab.serve([WRITE, propose(), run(3), propose(), run(-9)]).research(task, experiments=2)
+    process = crashing.start(
+        crashing.by_a_command_killed_at_a_refit, ["exclude", str(lab.out), "1"]
+    )
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    assert not lab.folder.submission.exists() and not lab.folder.predictor.exists()
+    assert list(downloads.available(lab.folder, read_result(lab.folder))) == ["report"]
+    assert lab.resume()["delivered"]["experiments"] == {"2": 1}
 
 
 def test_a_stop_cuts_the_refit_short_and_a_resume_makes_it(lab, task, monkeypatch):

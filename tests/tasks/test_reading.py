@@ -238,7 +238,12 @@ def test_a_target_in_an_accounting_format_is_read(tmp_path, amounts):
 
 @pytest.mark.parametrize(
     ("cells", "metric"),
-    [(["2%", "0.02"], "mae"), (["$2", "3 €"], "mae"), (["3.1", "3.10", "3.9"], "accuracy")],
+    [
+        (["2%", "0.02"], "mae"),
+        (["$2", "3 €"], "mae"),
+        (["3.1", "3.10", "3.9"], "accuracy"),
+        (["3.1", "3.10", "3.9"], None),
+    ],
 )
 def test_target_values_that_would_be_confused_are_named(tmp_path, cells, metric):
     with pytest.raises(InputError, match=re.escape(f"{cells[0]!r}, {cells[1]!r}")):

@@ -66,6 +66,11 @@ HOLDERS = {
     "nested.json": lambda path, table: path.write_text(
         json.dumps({"rows": [{"key": r.id, "in": {"y": r.outcome}} for r in table.itertuples()]})
     ),
+    "by_label.json": lambda path, table: table.groupby("outcome")["id"].agg(list).to_json(path),
+    "look.ipynb": lambda path, table: path.write_text(
+        json.dumps({"outputs": [{"text": table[["id", "outcome"]].to_string().splitlines(True)}]})
+    ),
+    "wide.csv": lambda path, table: table.set_index("id")[["day", "outcome"]].T.to_csv(path),
     "store": database,
     "backup.tgz": tar,
     "log.csv": late_rows,

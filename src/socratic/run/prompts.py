@@ -22,7 +22,12 @@ def _inert(value: object) -> str:
     return re.sub(r"[\\`*\[\]|]", r"\\\g<0>", html.escape(shown, quote=False))
 
 
-_TEMPLATES.filters["inert"] = _inert
+def _without_tags(text: str) -> str:
+    """For a commit message, which a pull request shows as Markdown. `a < b` stays as it is."""
+    return re.sub(r"<(?=[A-Za-z/!?])", "&lt;", text)
+
+
+_TEMPLATES.filters |= {"inert": _inert, "without_tags": _without_tags}
 
 
 def prompt(name: str, /, **values: Any) -> str:

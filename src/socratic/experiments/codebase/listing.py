@@ -85,6 +85,8 @@ class Listing:
         path, holds_run = Path(folder), self.run.is_relative_to(folder.path)
         if (path / "pyvenv.cfg").exists() and not holds_run:
             self._link(folder)
+            for entry in list(os.scandir(path)):  # Its pip.conf can hold the login to an index.
+                self._withhold(entry)
             return
         inside = list(_files_under(folder)) if ignored or len(os.listdir(path)) > _MANY else []  # noqa: PTH208
         if ignored:

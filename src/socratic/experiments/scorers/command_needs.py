@@ -71,7 +71,7 @@ def named_places(command: str) -> list[str]:
     for word, following in pairwise(words):
         if word in ("cd", "-C", "PYTHONPATH"):
             starts.append(following)
-        elif word == "-m":
+        elif word in ("-m", "unittest"):
             module = following.replace(".", "/")
             names += [f"{module}.py", f"{module}/__main__.py"]
     places = (os.path.normpath(f"{start}/{name}") for start in starts for name in names)

@@ -241,6 +241,8 @@ def _text(path: Path, start: bytes, encoding: str | None, scratch: Path) -> Iter
     text = path.read_bytes().decode("utf-16" if is_wide else encoding or "utf-8-sig", "replace")
     documents = _json(text) if is_json else None
     yield from [words_of(text)] if documents is None else _json_tables(documents)
+    if documents is not None and "\\n" in text:  # Printed tables, as in a notebook's outputs.
+        yield words_of(text.replace("\\n", " "))
 
 
 def _json(text: str) -> Any:
@@ -264,8 +266,15 @@ def _json_tables(value: Any) -> Iterator[Table]:
     if len(long) > 1:
         rows = zip_longest(*(part.items() for part in long.values()), fillvalue=("", ""))
         yield _table(["", *long], ([row[0][0], *(cell for _, cell in row)] for row in rows))
+    if isinstance(value, dict) and len(lists := _lists_of_cells(value)) > 1:  # {label: [ids]}
+        yield _table(["key", "cell"], ((key, cell) for key in lists for cell in lists[key]))
     for part in parts.values() if len(parts) <= _MOST_MEMBERS else ():
         yield from _json_tables(part)
+
+
+def _lists_of_cells(mapping: dict[str, Any]) -> dict[str, list[Any]]:
+    lists = {key: part for key, part in mapping.items() if isinstance(part, list) and part}
+    return {key: part for key, part in lists.items() if not isinstance(part[0], dict | list)}
 
 
 def _entries(value: Any) -> dict[Any, Any]:

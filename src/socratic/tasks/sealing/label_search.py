@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from socratic.tasks.reading.numbers import is_missing, to_number
-from socratic.tasks.reading.table import Table, fold
+from socratic.tasks.reading.table import Table, fold, pack
 from socratic.tasks.scoring.metrics import Array
 from socratic.tasks.sealing.columns import gives_away, read_column
 from socratic.tasks.sealing.contents import Content, Words
@@ -27,6 +27,7 @@ _FEWEST_HITS = 6  # Beyond those that chance gives.
 _MOST_OF_ROWS = 0.9
 _NEAR = 40  # In a text, a label is looked for within so many words of its row's key.
 _TELLING_DIGITS = 5
+_TOP_ROWS = 30  # Of a transposed table, those that may hold the labels.
 
 Values = list[str]  # Cells, each spelt by `_spelling`.
 Pairs = list[tuple[int, int]]  # A labelled row, and a row of the other table.
@@ -38,9 +39,10 @@ class LabelSearch:
         self._rows = self._random.permutation(np.flatnonzero(task.parts != UNLABELLED))[:_MOST_ROWS]
 
     def finds_labels(self, content: Content) -> bool:
-        if len(content) < _FEWEST_HITS:
-            return False
-        return self._in_table(content) if isinstance(content, Table) else self._in_words(content)
+        if not isinstance(content, Table):
+            return len(content) >= _FEWEST_HITS and self._in_words(content)
+        tables = [content, *([_transposed(content)] if len(content.names) >= FEWEST_ROWS else [])]
+        return any(len(table) >= _FEWEST_HITS and self._in_table(table) for table in tables)
 
     def _in_table(self, table: Table) -> bool:
         count = min(_MOST_ROWS, _MOST_CELLS // max(len(table.names), 1))
@@ -200,6 +202,12 @@ class LabelSearch:
         ours = zip(task.train.names, zip(*task.train.take(rows).rows(), strict=True), strict=True)
         wanted = [cells[row] for row in rows]
         return any(name in known and _spelt(column) == wanted for name, column in ours)
+
+
+def _transposed(table: Table) -> Table:
+    """A table may have a column for each labelled row, as one of gene expression has."""
+    top = [table.names, *table.take(range(min(len(table), _TOP_ROWS))).rows()]
+    return Table("", list(map(str, range(len(top)))), list(map(pack, zip(*top, strict=True))))
 
 
 def _spelling(cell: str) -> str:

@@ -157,6 +157,12 @@ def _usual_metric(
             return "auc"
     if count <= 2 or not np.isfinite(numbers).all():
         return "accuracy"
+    if (numbers % 1).any() and count > len(set(numbers)):
+        twins = [cell for cell in cells if (numbers == to_number(cell)).sum() > 1]
+        raise InputError(
+            f"{name!r} has {some(sorted(twins))}, which could be different classes or the same "
+            "amount. For amounts give --metric rmse. For classes, put a letter before each label."
+        )
     if (numbers % 1).any():
         return "rmse"
     if whole_numbers:
