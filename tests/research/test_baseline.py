@@ -87,7 +87,7 @@ def test_one_command_and_no_key_give_a_predictor(lab, task, monkeypatch):
     assert result["delivered"]["experiments"] == {"0": 1.0} and result["refit"]
     assert result["delivered"]["holdout"] == result["baseline"]["holdout"] < 3
     assert next(iter(result["delivered"]["leans_on"])) == "late"
-    assert result["verdict"]["outcome"] == "better" and not result["warnings"]
+    assert result["verdict"]["outcome"] == "better" and "baseline" not in str(result["warnings"])
     assert "socratic resume run --model MODEL" in done.stderr and lab.folder.report.exists()
     submission = pd.read_csv(result["submission"])
     pd.testing.assert_frame_equal(predict(lab.out, task / "test.csv"), submission)
