@@ -67,7 +67,7 @@ def test_a_copy_of_a_built_in_metric_gives_the_same_scores_and_choices(tmp_path,
     assert scoring.score(moved, files[1], "holdout") == pytest.approx(expected)
     assert scoring.within_noise(moved, files[1], files[2])
     assert choose(moved, files) == choose(ours.folder, files) != {1: 1}
-    assert "too good" in scoring.too_good(moved, expected)
+    assert "too good" in scoring.too_good(moved, expected.value)
     assert capfd.readouterr() == ("", "")
 
 

@@ -119,8 +119,8 @@ def test_another_seed_is_within_noise_and_a_real_gain_is_not(run):
 def test_only_a_nearly_perfect_score_is_too_good(run):
     perfect = validation(run, lambda row: {"price": prices(row)})
     good = validation(run, lambda row: {"price": prices(row) * 1.1})
-    assert "too good to be true" in scoring.too_good(run.folder, perfect)
-    assert scoring.too_good(run.folder, good) is None
+    assert "too good to be true" in scoring.too_good(run.folder, perfect.value)
+    assert scoring.too_good(run.folder, good.value) is None
 
 
 def test_the_constant_guess_of_auc_scores_a_half(tmp_path):

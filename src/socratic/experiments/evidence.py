@@ -22,7 +22,7 @@ from socratic.run.folder import RunFolder, write_whole
 from socratic.run.state import Evidence, Experiment
 from socratic.tasks.reading.table import Table
 from socratic.tasks.scoring.metrics import Array, gain, metric_of
-from socratic.tasks.scoring.score import score, too_good
+from socratic.tasks.scoring.score import too_good
 from socratic.tasks.scoring.sealed_rows import SealedRows
 from socratic.tasks.scoring.submission import Guesses
 from socratic.tasks.sealing.stand_in import first_free_id
@@ -36,7 +36,7 @@ Way = Literal["new ids", "repeated ids", "a call each"]
 # The clock counts only for a program whose scored call took longer than this many seconds.
 _SLOW_CALL = 30.0
 _LEAST_SECONDS = 60.0  # For such a program's rounds, or a fifth of its fit's time if that is more.
-_MOST_CELLS, _MOST_IN_CALL = 4_500_000, 50_000  # The cells and the rows of one call.
+_MOST_CELLS, _MOST_IN_CALL = 4_100_000, 50_000  # The cells and the rows of one call.
 _FEWEST_ROWS, _MOST_ROWS = 100, 2000  # In one copy.
 _LEADING = 8
 _FEWEST_IN_FIGURE = 5  # Rows behind each figure.
@@ -140,7 +140,9 @@ def measure_evidence(copies: Copies) -> Evidence:
         unread=unread,
         fails_on=fails_on,
         reads_ids=_reads_ids(copies),
-        too_good=bool(too_good(folder, score(folder, folder.measured(number), "validation"))),
+        too_good=bool(
+            too_good(folder, validation.value_or_nan(at(batch.guesses, validation.places)))
+        ),
         class_errors=_class_errors(batch, validation),
         worst_rows_share=_worst_rows_share(batch, validation),
     )
@@ -219,7 +221,8 @@ def _plan_round(members: list[Copies], columns: int, rows: int, seconds: float) 
     most = min(rows, _MOST_ROWS)
     if any(each.way == "a call each" for each in members):
         return _LEADING, most
-    room = min(_MOST_CELLS // len(members[0].batch.rows.names), _MOST_IN_CALL)
+    cells = _MOST_CELLS if columns > _LEADING else _MOST_CELLS // 2
+    room = min(cells // len(members[0].batch.rows.names), _MOST_IN_CALL)
     if per_row := sum(map(_seconds_per_row, members)):
         room = min(room, int(seconds / per_row))
     count = max(room // min(_FEWEST_ROWS, most) - 1, _LEADING)

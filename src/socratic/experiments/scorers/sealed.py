@@ -142,7 +142,7 @@ class SealedScorer(Scorer):
 def score_on_validation(scorer: Scorer, number: int) -> Measurement:
     folder = scorer.run.folder
     validation = scoring.score(folder, folder.measured(number), "validation")
-    if warning := scoring.too_good(folder, validation):
+    if warning := scoring.too_good(folder, validation.value):
         scorer.log.warn(f"{name_of(number, capital=True)}: {warning}")
     return Measurement(validation=validation.value, interval=[validation.low, validation.high])
 

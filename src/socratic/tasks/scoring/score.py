@@ -109,13 +109,13 @@ def compare(rows: SealedRows, guesses: Guesses, others: Guesses) -> Comparison |
     return Comparison(outcome, other, gain(task, value, other), [low, high], words)
 
 
-def too_good(folder: RunFolder, score: Score) -> str | None:
+def too_good(folder: RunFolder, value: float) -> str | None:
     """A warning if a validation score leaves under 1% of the constant guess's error."""
     rows = SealedRows.load(folder, "validation")
     constant, perfect = map(rows.value_or_nan, (rows.yardstick(), rows.right_answers()))
-    if abs(perfect - score.value) < 0.01 * abs(perfect - constant):
+    if abs(perfect - value) < 0.01 * abs(perfect - constant):
         return (
-            f"A validation {rows.task.metric} of {score.value:.4g} may be too good to be true. "
+            f"A validation {rows.task.metric} of {value:.4g} may be too good to be true. "
             "Check for a leak: a column or file that gives the target away, or rows repeated "
             "across the split."
         )
