@@ -9,7 +9,7 @@ from lab import call, propose
 
 import socratic
 from socratic import InputError
-from socratic.api import steering
+from socratic.api import runner, steering
 from socratic.cli import main
 
 DAYS = [str(day.date()) for day in pd.date_range("2024-01-01", periods=80)]
@@ -159,3 +159,25 @@ def test_dropping_a_column_excludes_a_forecaster_that_read_its_past(lab):
     with pytest.raises(InputError, match="forecast of"):
         steering.drop(lab.folder, "shop", "")
     assert "promo" in steering.drop(lab.folder, "promo", "")["experiments"][0]["excluded"]
+
+
+def test_workers_and_a_fork_score_at_the_same_cutoffs(lab, workers_in_threads):
+    script = experiment("2") + experiment("0.5")
+    result = research(lab, script, experiments=2, workers=2, drafts=2, ensemble=False)
+    assert [each["validation"] for each in result["experiments"]] == [2, 0.5]
+    assert result["delivered"]["holdout"] == 0.5
+    fork = runner.fork(lab.out, 2, {"out": str(lab.root / "fork")})
+    assert (fork["delivered"]["experiments"], fork["delivered"]["holdout"]) == ({"2": 1}, 0.5)
+    assert as_rows(socratic.predict(lab.root / "fork")) == next_days(32, 0.5)
+
+
+def test_a_stopped_run_forecasts_from_all_labelled_rows(lab):
+    def stop_at_a_result(event):
+        if event["kind"] == "experiment":
+            lab.folder.stop_request.touch()
+
+    sales().to_csv("sales.csv", index=False)
+    settings = lab.serve(experiment() + experiment("2")).settings(experiments=2, **FORECAST)
+    result = runner.start("research", "sales.csv", settings, runner.Audience(stop_at_a_result))
+    assert result["reason"] == "stopped"
+    assert as_rows(socratic.predict(lab.out)) == next_days(32, 0.5)

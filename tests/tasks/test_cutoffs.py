@@ -1,6 +1,8 @@
 """Under `--horizon`: the period, the cut-offs and what is refused."""
 
 import random
+import sqlite3
+from contextlib import closing
 from datetime import date, timedelta
 
 import pandas as pd
@@ -185,7 +187,6 @@ MONTHS = pd.date_range("2020-01-01", periods=60, freq="MS")
         ({"Year": MONTHS.year, "Month": MONTHS.month}, 24),
         ({"year": MONTHS.year, "month": MONTHS.strftime("%B")}, 24),
         ({"year": MONTHS.year}, 24),
-        ({"code": range(60)}, 60),
     ],
 )
 def test_a_side_table_is_cut_off_however_it_tells_its_times(tmp_path, times, columns, kept):
@@ -196,3 +197,42 @@ def test_a_side_table_is_cut_off_however_it_tells_its_times(tmp_path, times, col
     run = run_on(task, target="y", time="month", horizon=12)
     assert len(run.table("train")) == 24
     assert len(run.table("rates")) == kept
+
+
+@pytest.mark.parametrize(
+    ("times", "side", "kept"),
+    [
+        (spelt("MS", "%Y-%m", count=30), {"year": [2021] * 4 + [2022] * 4}, 4),
+        (spelt("D", "%Y-%m-%d", count=60), {"of": spelt("MS", "%Y-%m", count=3)}, 1),
+        (spelt("h", "%Y-%m-%d %H:%M", count=60), {"of": spelt("D", "%Y-%m-%d", count=3)}, 1),
+    ],
+)
+def test_a_total_of_a_year_month_or_day_is_unknown_until_that_has_ended(
+    tmp_path, times, side, kept
+):
+    save(tmp_path / "task/train.csv", [{"t": t, "y": n * n % 97} for n, t in enumerate(times)])
+    pd.DataFrame(side).assign(total=0.5).to_csv(tmp_path / "task/totals.csv", index=False)
+    run = run_on(tmp_path / "task", target="y", time="t", horizon=len(times) // 5)
+    assert len(run.table("totals")) == kept
+
+
+def test_data_that_cannot_be_cut_off_is_withheld_unless_it_describes_the_series(tmp_path):
+    task, days = tmp_path / "task", list(map(day, range(100)))
+    rows = [row | {"id": n} for n, row in enumerate(sales())]
+    save(task / "train.csv", rows)
+    save(task / "by_id.csv", [{"id": row["id"], "visitors": 5} for row in rows])
+    save(task / "steps.csv", [{"shop": "a", "step": n, "rain": 1} for n in range(100)])
+    save(task / "wide.csv", [{"shop": shop} | dict.fromkeys(days, 1) for shop in "ab"])
+    save(task / f"daily/{days[-1]}.csv", [{"shop": shop, "rain": 1} for shop in "ab"])
+    (task / "rain.xml").write_text("".join(f'<rain on="{each}">1</rain>' for each in days))
+    with closing(sqlite3.connect(task / "rain.db")) as database:
+        pd.DataFrame({"day": days, "rain": 1}).to_sql("rain", database)
+    save(task / "shops.csv", [{"name": shop, "floor": 50} for shop in "abc"])
+    save(task / "plan.csv", [{"step": n} for n in range(100)])
+    (task / "notes.txt").write_text("Shop b opened on 2023-05-01.\n\nIt is the larger one, by far.")
+    run = run_on(task, **FORECAST, keep="plan.csv")
+    given = {path.name for path in run.folder.data.rglob("*.*")}
+    assert given - {"train.csv", "test.csv", "sample_submission.csv"} == {
+        *("shops.csv", "plan.csv", "notes.txt")
+    }
+    assert run.warned("cannot be cut") and str(task / "rain.db") in run.task.hidden

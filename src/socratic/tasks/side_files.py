@@ -81,6 +81,9 @@ class SideFiles:
         for name in names:
             self.withhold(name)
             self.hidden.append(self.root / name)
+            self.rewritten.discard(name)
+        gone = set(names)
+        self.renamed = {new: old for new, old in self.renamed.items() if old not in gone}
         return names
 
     def peek_at_tables(self, names: Iterable[str]) -> None:

@@ -126,7 +126,7 @@ class Forecast:
     def known_ahead(self, history: Table, names: list[str]) -> list[str]:
         """Those of the columns whose future cells follow from the series and the time."""
         known = {*self.keys, *self._calendar_columns(history, names)}
-        known.update(self._fixed_columns(history, [name for name in names if name not in known]))
+        known.update(self.fixed_columns(history, [name for name in names if name not in known]))
         return [name for name in names if name in known]
 
     def _cells_at(self, step: int, parts: dict[str, str]) -> dict[str, str]:
@@ -146,7 +146,7 @@ class Forecast:
                 found[name] = parts[0]
         return found
 
-    def _fixed_columns(self, history: Table, names: list[str]) -> Iterator[str]:
+    def fixed_columns(self, history: Table, names: list[str]) -> Iterator[str]:
         """The columns that have never changed within a series, such as a shop's town."""
         series = self.series_of(history)
         for name in names:

@@ -60,7 +60,8 @@ def seal(layout: Layout, task: Labelled, settings: Settings, folder: RunFolder) 
     dated = {}
     if task.forecast:
         whole = {*row_files.paths, layout.description.name if layout.description else ""}
-        dated = dated_tables.cut_side_tables(files, task.forecast, whole)
+        rows = task.train.take(np.flatnonzero(task.parts != UNLABELLED))
+        dated = dated_tables.cut_side_tables(files, task.forecast, rows, whole)
         task.forecast = replace(task.forecast, dated={name: dated[name][1] for name in dated})
     size = sum(files.sizes[name] for name in files.renamed.values())
     require_disk_space(folder.data, size, "Copying the rows' files under new names")
