@@ -120,6 +120,18 @@ def test_no_fit_sees_a_side_tables_rows_past_its_cutoff(lab, lone):
     assert as_rows(socratic.predict(lab.out)) == next_days(32, 1)
 
 
+def test_a_refit_needs_a_dated_table_that_reaches_the_new_rows(lab):
+    weather = pd.DataFrame({"day": DAYS, "rain": 0})
+    research(lab, experiment("len(rows('more/weather')) / 32"), {"more/weather.csv": weather[:32]})
+    with pytest.raises(InputError, match=r"16 of 16 rows .* no row in weather\.csv"):
+        socratic.refit(lab.out, sales(32, 40), "second")
+    (lab.root / "newer/more").mkdir(parents=True)
+    sales(32, 40).to_csv("newer/test.csv", index=False)
+    weather[32:].to_csv("newer/more/weather.csv", index=False)
+    socratic.refit(lab.out, "newer", "second")
+    assert as_rows(socratic.predict("second")) == next_days(40, 1.25)
+
+
 def test_predict_names_the_columns_that_it_needs_for_the_next_periods(lab, capsys):
     table = sales().assign(town=lambda t: t.shop * 2, date=lambda t: t.day.str[-2:].astype(int))
     plus = "int(row['promo']) + len(row['town']) + (int(row['date']) > 15)"

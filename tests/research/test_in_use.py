@@ -176,3 +176,10 @@ def test_a_class_has_the_same_type_in_every_batch_and_new_labels_may_be_spelt_ot
     assert (found["score"], found["worse"]) == (0.75, True)
     with pytest.raises(InputError, match="'2' in 'y', and the model knows only '1', 'other'"):
         socratic.score(lab.out, rows.assign(y=2))
+
+
+def test_rows_that_the_model_was_trained_on_are_not_scored(shop, caplog):
+    assert socratic.score(shop.out, pd.concat([sales(300), sales(40, seed=1)]))["rows"] == 40
+    assert "300 rows" in caplog.text
+    with pytest.raises(InputError, match="0 labelled rows that are new"):
+        socratic.score(shop.out, sales(300))

@@ -71,7 +71,10 @@ def test_new_rows_are_added_and_one_under_an_old_id_replaces_it(lab, ids_follow_
     assert learnt(second) == [pytest.approx(rest), 150] and learnt(lab.out) == before
     assert socratic.predict(second, new[["x"]]).y.tolist() == pytest.approx((new.x + rest).tolist())
     assert (result["status"], result["delivered"]["holdout"]) == ("finished", None)
-    assert len(lab.server.requests) == requests and socratic.score(second, new)["worse"] is None
+    assert (
+        len(lab.server.requests) == requests
+        and socratic.score(second, labelled(range(500, 520), 0))["worse"] is None
+    )
     assert main(["show", "second"]) == 0
     pages = [(second / name).read_text() for name in ("best/README.md", "report.html")]
     for page in (*pages, capsys.readouterr().out):
@@ -145,3 +148,23 @@ def test_a_folder_brings_the_side_table_of_the_new_rows(lab):
     socratic.refit(lab.out, folder, "second")
     assert learnt(lab.root / "second") == [pytest.approx(0, abs=0.3), 200]
     assert (socratic.predict("second", table).y - table.y).abs().max() < 5
+
+
+def test_a_join_on_a_month_that_the_code_computes_is_checked_too(lab):
+    days = pd.date_range("2023-01-01", periods=200, freq="3D")
+    table = labelled(range(200), 0).assign(day=days.strftime("%Y-%m-%d"))
+    table["y"] += 5 * days.month
+    weather = pd.DataFrame({"year": days.year, "month": days.month, "rain": 5 * days.month})
+    weather, is_old = weather.drop_duplicates(), days.year == 2023
+    code = MODEL.replace('r["day"]', "f\"{r['year']}-{r['month']:0>2}\"")
+    deliver(lab, table[is_old], weather[:12], code.replace('row["day"]', 'row["day"][:7]'))
+    assert len(socratic.predict(lab.out, table[is_old][-10:])) == 10
+    with pytest.raises(InputError, match=r"10 of 10 rows .* weather\.csv with their 'day'"):
+        socratic.predict(lab.out, table[~is_old][:10])
+    assert "weather.csv, by day" in (lab.folder.best / "README.md").read_text()
+
+    (folder := lab.root / "newer").mkdir()
+    table[~is_old].to_csv(folder / "test.csv", index=False)
+    weather[12:].to_csv(folder / "weather.csv", index=False)
+    socratic.refit(lab.out, folder, "second")
+    assert learnt(lab.root / "second") == [pytest.approx(0, abs=0.3), 200]

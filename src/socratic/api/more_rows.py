@@ -3,8 +3,9 @@
 import json
 import secrets
 import shutil
+import tempfile
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,8 +27,23 @@ from socratic.tasks.sealing.roles import is_unique
 from socratic.tasks.sealing.stand_in import first_free_id, store_first_free_id
 from socratic.tasks.spelling import Speller
 from socratic.tasks.task import TEST, TRAIN, Task
+from socratic.tools.sandbox.workspace import clear_place
 
 _FILES_FROM = 2 * 10**12  # Above the numbers of a run's files, and of those that predicting adds.
+
+
+def _file_by_file(newer: dict[str, Path], folder: RunFolder) -> Iterator[tuple[str, Path]]:
+    """A newer folder adds its files to the old one, which the old rows still need."""
+    for name, path in newer.items():
+        if not path.is_dir():
+            yield name, path
+            continue
+        for link in filter(Path.is_symlink, (path, folder.data / name)):  # To the user's own files.
+            linked = link.resolve()
+            link.unlink()
+            shutil.copytree(linked, link)
+        files = (file for file in sorted(path.rglob("*")) if file.is_file())
+        yield from ((f"{name}/{file.relative_to(path).as_posix()}", file) for file in files)
 
 
 class MoreRows:
@@ -56,24 +72,37 @@ class MoreRows:
             standalone.put(file, folder.data, place)
             (folder.data / place).unlink()
             shutil.copyfile(file, folder.data / place)
-        newer = self._predictor.copy_newer(self._new.folder, folder.scratch / "newer")
-        joins = self._predictor.form.get("joins", {})
         if forecast := self._task.forecast:
             latest = replace(forecast, last=max(forecast.steps(self.table)))
             replace(Task.load(folder), forecast=latest).save(folder)
-            for name in newer.keys() & forecast.dated.keys():
-                dated_tables.add_newer(folder, forecast, name, newer.pop(name))
-        for name, copy in newer.items():
-            if name in joins:
-                side_tables.add_older_rows(copy, folder.data / name, joins[name])
-            remove(folder.data / name)
-            copy.rename(folder.data / name)
+        joins = self._predictor.form.get("joins", {})
+        with tempfile.TemporaryDirectory(dir=folder.sealed) as temp:
+            newer = self._predictor.copy_newer(self._new.folder, Path(temp))
+            for name, copy in _file_by_file(newer, folder):
+                if forecast and name in forecast.dated:
+                    dated_tables.add_newer(folder, forecast, name, copy)
+                    continue
+                if name in joins:
+                    side_tables.add_older_rows(copy, folder.data / name, joins[name])
+                copy.replace(clear_place(folder.data, name))
         added = self.table.take(self._places)
         for name, join in joins.items():
-            rows = Table(self._new.table.file, list(join["on"]), list(added.select([*join["on"]])))
-            schema = self._predictor.schema
-            if remark := side_tables.check_join(rows, schema, folder.data / name, join):
-                self._predictor.say(remark)
+            self._check_join(added, folder.data / name, join)
+        for name, join in self._dated_joins().items():
+            self._check_join(added, folder.dated / name, join)
+
+    def _dated_joins(self) -> dict[str, side_tables.Join]:
+        """How the old rows join a forecaster's dated tables. Stale ones would go unnoticed."""
+        old, form = self._predictor.run.folder, self._predictor.form
+        if not (forecast := self._task.forecast):
+            return {}
+        tables = {n: old.dated / n for n in forecast.dated if Path(n).parts[0] in form["side"]}
+        return side_tables.find_joins(old, self._predictor.schema, forecast.keys, tables)
+
+    def _check_join(self, added: Table, path: Path, join: side_tables.Join) -> None:
+        rows = replace(added, file=self._new.table.file)
+        if remark := side_tables.check_join(rows, self._predictor.schema, path, join):
+            self._predictor.say(remark)
 
     def _old_ids(self) -> list[str] | None:
         """The user's id of each old row, if their ids tell the rows apart."""

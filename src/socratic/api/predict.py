@@ -200,8 +200,9 @@ class Predictor:
             if outside := forecast.outside_window(times):
                 remarks.append(f"{outside} The model's score does not hold for those.")
         for name, join in form.get("joins", {}).items():
-            if (path := newer.get(name, self.best / "data" / name)).exists():
-                rows = self._join_keys(table, schema, list(join["on"]))
+            top, *rest = Path(name).parts
+            if (path := newer.get(top, self.best / "data" / top).joinpath(*rest)).exists():
+                rows = self._join_keys(table, schema, side_tables.row_columns(join))
                 remarks += filter(None, [side_tables.check_join(rows, schema, path, join)])
         for remark in remarks[-_MOST_REMARKS:]:
             self.say(remark)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from socratic.api.predict import Predictor, open_predictor
 from socratic.run.errors import InputError
 from socratic.run.result import read_result
 from socratic.tasks.reading.numbers import is_missing, to_numbers, units_of
-from socratic.tasks.reading.table import Table, some
+from socratic.tasks.reading.table import Table, read_clean, some
 from socratic.tasks.scoring.intervals import score_interval
 from socratic.tasks.scoring.metrics import Array, metric_of
 from socratic.tasks.scoring.sealed_rows import SealedRows
@@ -22,7 +23,7 @@ from socratic.tasks.scoring.submission import InvalidSubmission, guesses_in
 from socratic.tasks.sealing.labels import class_indexes, read_weights, use_plain_amounts
 from socratic.tasks.sealing.split import group_codes
 from socratic.tasks.spelling import Speller
-from socratic.tasks.task import Target
+from socratic.tasks.task import TRAIN, Target
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,11 +52,19 @@ def score_with(predictor: Predictor, source: str | Path | pd.DataFrame) -> NewSc
     task, table = run.task, new.table
     truths = np.array([truth_of(predictor, table, target) for target in task.targets])
     labelled = np.flatnonzero(~np.isnan(truths).any(axis=0))
+    unlabelled = len(table) - len(labelled)
+    if (is_old := _trained_on(predictor, table.take(labelled), truths[:, labelled])).any():
+        labelled = labelled[~is_old]
+        predictor.say(
+            f"{is_old.sum():,} rows of {table.file} are among the run's labelled rows, and are not "
+            "scored."
+        )
     if len(labelled) < _FEWEST_ROWS:
         raise InputError(
-            f"{table.file} has {len(labelled)} labelled rows. A score needs {_FEWEST_ROWS} or more."
+            f"{table.file} has {len(labelled)} labelled rows that are new to the model. A score "
+            f"needs {_FEWEST_ROWS} or more."
         )
-    if unlabelled := len(table) - len(labelled):
+    if unlabelled:
         predictor.say(f"{unlabelled:,} rows of {table.file} have no label, and are not scored.")
     groups, weights = _groups(predictor, table, labelled), _weights(predictor, table, labelled)
     pairs = zip(task.targets, truths[:, labelled], strict=True)
@@ -88,6 +97,31 @@ def score_with(predictor: Predictor, source: str | Path | pd.DataFrame) -> NewSc
         "holdout": holdout,
         "holdout_interval": holdout_interval,
     }
+
+
+def _trained_on(predictor: Predictor, rows: Table, truths: Array) -> Array:
+    """Which rows the model has learnt, as when the user gives the whole table again.
+
+    In a coarse table new rows equal old ones by chance, as often as old ones equal each other.
+    """
+    task, schema = predictor.run.task, predictor.schema
+    old = read_clean(predictor.run.folder.full_data / TRAIN)
+    names = [name for name in predictor.form["columns"] if name not in predictor.form["files"]]
+    if not (names and len(rows)):
+        return np.zeros(len(rows), bool)
+    new = Table(rows.file, names, list(Speller(rows, schema.only(names), names).rows()))
+    old_truths = (
+        class_indexes(cells, target.classes) if target.classes else to_numbers(cells)
+        for target in task.targets
+        for cells in [old.column(target.name)]
+    )
+    counts = Counter(zip(old.id_keys(names), *(each.tolist() for each in old_truths), strict=True))
+    keys = zip(new.id_keys(names), *truths.tolist(), strict=True)
+    is_old = np.array([key in counts for key in keys])
+    chance = sum(count for count in counts.values() if count > 1) / len(old)
+    noise = math.sqrt(chance * (1 - chance) * (1 / len(rows) + 2 / len(old)))
+    found: Array = is_old & (is_old.mean() > chance + 3 * noise)
+    return found
 
 
 def _is_worse(new: tuple[float, ...], old: tuple[float, ...], maximize: bool) -> bool:

@@ -1,6 +1,8 @@
 """When a side table's rows are from: by a column of dates, or by a year, a month and a day."""
 
-from itertools import takewhile
+from collections import Counter
+from contextlib import suppress
+from itertools import pairwise, takewhile
 
 from socratic.tasks.reading import dates
 from socratic.tasks.reading.numbers import is_missing, is_number
@@ -30,6 +32,31 @@ def date_cells(table: Table, columns: list[str]) -> list[str]:
     if fold(columns[0]) != "year":
         return table.column(columns[0])
     return [_date_from(*unpack(row)) for row in table.select(columns)]
+
+
+def days_of(table: Table, columns: list[str], style: dates.DateStyle | None) -> list[int | None]:
+    """Each row's day, as an ordinal. None where it has no date."""
+    cells = date_cells(table, columns)
+    readings = []
+    for order in style.formats if style else dates.possible_orders(list(set(cells))):
+        days = {}
+        for cell in set(cells):
+            with suppress(ValueError):
+                days[cell] = dates.read_date(cell, order).toordinal()
+        readings.append(days)
+    # 01/02/2024 and 01/03/2024 are months, if the other reading crowds them into a few days.
+    days = max(readings, key=lambda each: max(each.values(), default=0))
+    return list(map(days.get, cells))
+
+
+def period_in_days(days: list[int]) -> int | None:
+    """How far apart the sorted days are at most, but for gaps. None if they are irregular."""
+    gaps = [later - earlier for earlier, later in pairwise(days)]
+    if len(gaps) < 2:
+        return None
+    usual = Counter(gaps).most_common(1)[0][0]
+    near = [gap for gap in gaps if abs(gap - usual) <= usual / 9]  # A month has 28 to 31 days.
+    return max(near) if 3 * len(near) >= 2 * len(gaps) else None
 
 
 def _date_from(year: str, month: str = "1", day: str = "1") -> str:

@@ -30,7 +30,7 @@ from socratic.tasks.reading.table import Table, pack, read_clean
 from socratic.tasks.schema import Schema
 from socratic.tasks.scoring.metrics import metric_of
 from socratic.tasks.sealing.stand_in import first_free_id
-from socratic.tasks.side_tables import find_joins
+from socratic.tasks.side_tables import find_joins, tables_in
 from socratic.tasks.task import SAMPLE, TEST, TRAIN
 from socratic.tools.sandbox.interpreter import inspect_python
 from socratic.tools.sandbox.workspace import clear_place, is_plain_file
@@ -75,9 +75,8 @@ class BestFolder:
         keys = [*form["columns"], *[form["id"]] * form["needs_ids"]]
         # A forecaster was scored with dated tables that stop short of its rows.
         dated = self.run.task.forecast.dated if self.run.task.forecast else {}
-        form["joins"] = find_joins(
-            folder, schema, keys, [name for name in side if name not in dated]
-        )
+        tables = {n: path for n, path in tables_in(folder.data, side).items() if n not in dated}
+        form["joins"] = find_joins(folder, schema, keys, tables)
         if forecast := next_periods.describe(self.run, known):
             form["forecast"] = forecast
             next_periods.write_next_rows(
