@@ -119,9 +119,7 @@ def _by_measurement(sample: _Sample) -> Split:
         if not best or option.flattery.ratio > margin * best.flattery.ratio:
             best = option
     if not best:
-        return Split.of(
-            why="a trial with stricter splits showed no sign that a random one flatters"
-        )
+        return Split.of(why="no copies, groups or dates were found that would flatter the score")
     share = best.flattery.ratio**-0.5
     return best.split.because(
         f"under a random split, a model that memorises showed only {share:.0%} of its error"
