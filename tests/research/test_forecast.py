@@ -156,6 +156,7 @@ def test_the_seasonal_naive_is_delivered_in_place_of_code_that_fails_on_the_hold
     result = research(lab, experiment(before="assert len(train) < 48"), baseline=True)
     assert result["experiments"][0]["holdout"] is None
     assert (result["delivered"]["experiments"], result["delivered"]["holdout"]) == ({"0": 1}, 7)
+    assert result["verdict"]["text"].startswith("It is the seasonal naive forecast itself")
     assert [main(["predict", "run", "--out", "next.csv"]) for _ in range(2)] == [0, 0]
     assert as_rows(pd.read_csv("next.csv")) == next_days(32, -7)
     sales()[["shop", "day", "y"]].to_csv("past.csv", index=False)

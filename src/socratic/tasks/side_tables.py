@@ -167,7 +167,8 @@ def _find_join(rows: Table, schema: Schema, names: list[str], side: Table) -> Jo
             if found and (share := sum(found) / len(found)) >= max(0.5, 0.9 * join["share"]):
                 join = {"on": on, "share": share}
     if span := _find_span(rows, schema, names, side, join["on"]):
-        found = _found(rows, schema, side, join := {**join, "span": span})
+        join["span"] = span
+        found = _found(rows, schema, side, join)
         join["share"] = sum(found) / len(found)
     return join if row_columns(join) else None
 

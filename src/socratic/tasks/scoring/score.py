@@ -88,8 +88,12 @@ def verdict(folder: RunFolder, path: Path) -> dict[str, str] | None:
     None where the user's own metric has no score for a constant.
     """
     rows = SealedRows.load(folder, "holdout")
-    if not (found := compare(rows, rows.guesses(path), rows.yardstick())):
+    guesses, yardstick = rows.guesses(path), rows.yardstick()
+    if not (found := compare(rows, guesses, yardstick)):
         return None
+    if rows.task.forecast and np.allclose(guesses, yardstick, rtol=1e-9, atol=0):
+        text = f"It is {YARDSTICK} itself, which other forecasts must beat."
+        return {"outcome": "no better", "text": text}
     is_noise = found.outcome == "no better"
     noise = "The difference is within noise." if is_noise else "That is beyond noise."
     other = YARDSTICK if rows.task.forecast else "a constant guess"
