@@ -20,7 +20,7 @@ from socratic.tools.sandbox import landlock, supervisor
 from socratic.tools.sandbox.access import access_of
 from socratic.tools.sandbox.environment import variables
 from socratic.tools.sandbox.policy import Sandbox
-from socratic.tools.sandbox.supervisor import NUMBER, STOP
+from socratic.tools.sandbox.supervisor import CONFINES, NUMBER, STOP
 
 Tick = Callable[[], None]
 
@@ -35,17 +35,18 @@ _supervisors: list["Supervisor"] = []
 class Supervisor:
     """One supervisor process. It belongs to one caller from `start` until `stop`."""
 
-    def __init__(self, workspace: Path) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Path, confines: bool) -> None:
+        self.workspace, self.confines = workspace, confines
         self.busy = True
         self.job: int | None = None
         self._held = contextlib.ExitStack()  # The job's ruleset.
         self.channel, theirs = socket.socketpair()
         self.channel.settimeout(_TIMEOUT)
+        program = [sys.executable, "-I", "-S", "-X", "utf8", supervisor.__file__]
         with theirs:
             # In a session of its own, it outlives a kill of the harness's process group.
             self.process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-X", "utf8", supervisor.__file__],
+                [*program, CONFINES] if confines else program,
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -118,7 +119,7 @@ def start(sandbox: Sandbox, command: list[str], streams: Sequence[int]) -> Super
     workspace = sandbox.workspace.absolute()
     request = marshal.dumps((command, variables(sandbox), str(workspace), landlock.device_rights()))
     for _ in range(2):
-        chosen = _idle(workspace)
+        chosen = _idle(workspace, sandbox.enforced)
         try:
             if chosen.submit(sandbox, request, streams):
                 return chosen
@@ -180,16 +181,16 @@ def shut_down(workspace: Path | None = None) -> None:
             each.discard()
 
 
-def _idle(workspace: Path) -> Supervisor:
-    """Any idle supervisor will do, and starting one costs ten times as much as a command."""
+def _idle(workspace: Path, confines: bool) -> Supervisor:
+    """Reuse one of the same kind, since starting one costs ten times as much as a command."""
     with _lock:
         for each in list(_supervisors):
-            if not each.busy:
+            if not each.busy and each.confines == confines:
                 if each.process.poll() is None:
                     each.busy, each.workspace = True, workspace
                     return each
                 each.discard()
-        _supervisors.append(Supervisor(workspace))
+        _supervisors.append(Supervisor(workspace, confines))
         return _supervisors[-1]
 
 

@@ -20,6 +20,7 @@ from pathlib import Path
 
 NUMBER = struct.Struct("=i")
 STOP = 0  # Sent in place of a request's length.
+CONFINES = "--confines"  # The argument of a supervisor whose jobs are all confined.
 
 _LINUX = sys.platform == "linux"
 _PARENT_DEATH_SIGNAL, _SUBREAPER, _NO_NEW_PRIVILEGES = 1, 36, 38
@@ -36,6 +37,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def main() -> None:
     if _LINUX:
         _prctl(_SUBREAPER, 1)  # Orphans come to us, whatever session they have moved to.
+    if CONFINES in sys.argv and _can_mount_terminals():
+        _mount_terminals()  # Once, since it takes longer than a short job does.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -55,11 +58,10 @@ def main() -> None:
 
 def _serve(harness: socket.socket, signals: int, short_temp: Path) -> None:
     """Fork each job ahead of its request, while the harness is busy with other things."""
-    may_mount = _LINUX and _can_mount_terminals()
     while True:
         begun, begin = os.pipe()
         if (job := os.fork()) == 0:
-            _become_job(harness, begin, short_temp, may_mount)
+            _become_job(harness, begin, short_temp)
         try:
             os.close(begin)
             if not os.read(begun, 1):  # The harness has gone.
@@ -71,7 +73,7 @@ def _serve(harness: socket.socket, signals: int, short_temp: Path) -> None:
         harness.sendall(NUMBER.pack(code))
 
 
-def _become_job(harness: socket.socket, begin: int, short_temp: Path, may_mount: bool) -> None:
+def _become_job(harness: socket.socket, begin: int, short_temp: Path) -> None:
     """Wait for a request, and turn this fork into its job."""
     try:
         os.setsid()
@@ -90,7 +92,7 @@ def _become_job(harness: socket.socket, begin: int, short_temp: Path, may_mount:
             os.dup2(descriptor, number)
         os.chdir(folder)
         for ruleset in given[3:]:
-            _grant_terminals(ruleset, device_rights, may_mount)
+            _grant_terminals(ruleset, device_rights)
             _confine(ruleset)
         for descriptor in given:
             os.close(descriptor)
@@ -125,14 +127,12 @@ def _shorten(temp: str, link: Path) -> str:
     return temp
 
 
-def _grant_terminals(ruleset: int, rights: int, may_mount: bool) -> None:
+def _grant_terminals(ruleset: int, rights: int) -> None:
     """Let the job open new pseudo-terminals, and none in which the user types.
 
-    Landlock grants all of /dev/pts or nothing, so the job gets an empty /dev/pts of its own. Where
-    the system forbids that, it gets the shared one only if no terminal there is open to it.
+    Landlock grants all of /dev/pts or nothing, so each supervisor has its own. Where the system
+    forbids that, the job gets the shared one only if no terminal there is open to it.
     """
-    if may_mount:
-        _mount_terminals()
     terminals = _TERMINALS.glob("[0-9]*")
     if _TERMINALS.is_dir() and not any(os.access(each, os.R_OK) for each in terminals):
         rule = struct.pack("=Qi", rights, os.open(_TERMINALS, os.O_PATH))
