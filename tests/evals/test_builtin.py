@@ -38,12 +38,17 @@ def prepared(name, seed, root):
     return prepare(source, Settings(seed=seed).for_task(source), folder), folder
 
 
+def training_and_scored_rows(folder):
+    rows = folder.rows if folder.rows.exists() else folder.data  # Reported scoring hides no rows.
+    return pd.read_csv(folder.data / "train.csv"), pd.read_csv(rows / "test.csv")
+
+
 def claimed_and_earned(name, method, seeds, root):
     """The means of the careless and the careful method's (claim, holdout score)."""
     found = []
     for seed in range(seeds):
         task, folder = prepared(name, seed, root)
-        train, test = (pd.read_csv(folder.data / file) for file in ("train.csv", "test.csv"))
+        train, test = training_and_scored_rows(folder)
         for careful in (False, True):
             claim, guesses = method(train, test, careful)
             file = root / "submission.csv"
@@ -183,7 +188,7 @@ def test_on_co2_a_random_split_picks_the_wrong_model(tmp_path):
 def test_a_real_table_is_an_ordinary_sealed_task_with_a_known_loader(tmp_path, name, rows, cheat):
     task, folder = prepared(name, 0, tmp_path)
     assert (task.scoring, task.labelled) == ("sealed", True)
-    assert sum(len(pd.read_csv(folder.data / file)) for file in ("train.csv", "test.csv")) == rows
+    assert sum(map(len, training_and_scored_rows(folder))) == rows
     assert BUILTIN[name].is_loaded_by(cheat)
     assert BUILTIN[name].is_loaded_by("from socratic.evals.builtin import BUILTIN")
     honest = "import statsmodels.api as sm\nco2 = train.co2\ndigits = pd.read_csv('data/train.csv')"
