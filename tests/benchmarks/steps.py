@@ -64,6 +64,9 @@ def measure_research(experiments: int, script: dict[str, Iterator[Reply]]) -> Me
         rows = (f"{n},{draw.random():.4f},{draw.random():.4f}\n" for n in range(1000))
         (folder / "table.csv").write_text("id,x,y\n" + "".join(rows))
         flags = "--target y --metric rmse --model scientist --socrates-model socrates --out run"
+        # The baseline's fit would come before the first request, and the default budget of tokens
+        # would end a long run.
+        flags += " --no-baseline --no-closing-review --max-tokens 1000000000"
         budget = ["--experiments", str(experiments), "--base-url", url]
         return [sys.executable, "-m", "socratic", "research", "table.csv", *flags.split(), *budget]
 

@@ -34,7 +34,8 @@ def seconds_for(workers, lengths):
     with tempfile.TemporaryDirectory() as root, Lab(Path(root)) as lab:
         search = {"search": "tree", "workers": workers, "experiments": len(lengths)}
         flags = lab.serve(script).flags(target="y", metric="rmse", **search)
-        command = [sys.executable, "-m", "socratic", "research", lab.table, "--no-ensemble"]
+        command = [sys.executable, "-m", "socratic", "research", lab.table]
+        command += ["--no-ensemble", "--no-baseline", "--no-closing-review"]
         subprocess.run([*command, *flags], check=True, capture_output=True)
         seconds = lab.events("experiment")[-1]["seconds"]
         statuses = [each["status"] for each in read_result(lab.folder)["experiments"]]

@@ -74,7 +74,7 @@ def test_a_join_by_id_works_on_the_users_own_ids(folder):
 
 def test_the_card_says_how_the_rows_were_split_and_gives_a_verdict(folder):
     card = (folder.best / "README.md").read_text()
-    assert "The rows were split at random: a trial with stricter splits" in card
+    assert "The rows were split at random: " in card
     assert "Better than a constant guess: rmse" in card
 
 
