@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from socratic.api import answers_file
 from socratic.api.predict import Answers, open_predictor
-from socratic.report.text import printable
+from socratic.report.text import interval, number, printable
 from socratic.run.folder import user_path
 
 
@@ -80,8 +80,8 @@ def _print(answers: Answers, stream: TextIO) -> None:
     stream.flush()
 
 
-def _with_interval(value: float, interval: list[float]) -> str:
-    return f"{value:.6g} (95% interval {interval[0]:.4g} to {interval[1]:.4g})"
+def _with_interval(value: float, ends: list[float]) -> str:
+    return f"{number(value)} (95% interval {interval(ends)})"
 
 
 def _changes(options: Namespace) -> dict[str, Any]:

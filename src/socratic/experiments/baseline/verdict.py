@@ -7,7 +7,7 @@ from typing import Any
 from socratic.agents.budget import Budget
 from socratic.agents.run import Run
 from socratic.experiments.baseline.fit import fit_on_all_columns, left_out
-from socratic.report.text import duration, money
+from socratic.report.text import duration, money, number, rough
 from socratic.run.result import BASELINE
 from socratic.tasks.reading.table import some
 from socratic.tasks.scoring import score as scoring
@@ -39,13 +39,13 @@ def with_baseline(
     rows = SealedRows.load(run.folder, "holdout")
     if not (found := scoring.compare(rows, rows.guesses(delivered), rows.guesses(_answers(run)))):
         return verdict
-    size = f"a {'gain' if found.gain >= 0 else 'loss'} of {abs(found.gain):.3g}"
+    size = f"a {'gain' if found.gain >= 0 else 'loss'} of {rough(abs(found.gain))}"
     share = f" ({abs(found.gain / found.other):.1%})" if found.other else ""
     text = f"{_OPENINGS[found.outcome]}: {found.in_words}, {size}{share}."
     if (unread := _left_out_by_weight(run)) and found.outcome == "worse":
         # That is no fault of the research if one of them leaks.
         text = (
-            f"The baseline's {found.other:.4g} is no fair comparison: it also reads "
+            f"The baseline's {number(found.other)} is no fair comparison: it also reads "
             f"{some(unread)}, which the experiments left out. It holds only if those are known in "
             "real use."
         )

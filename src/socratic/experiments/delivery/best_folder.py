@@ -22,6 +22,7 @@ from socratic.experiments.row_check import MOST_CHOSEN
 from socratic.experiments.snapshots import Snapshots
 from socratic.experiments.sources import is_our_link
 from socratic.report import wording
+from socratic.report.text import interval, number
 from socratic.run.folder import FORMAT, remove, write_whole
 from socratic.run.prompts import prompt
 from socratic.run.result import read_result
@@ -232,6 +233,7 @@ class BestFolder:
         python = inspect_python(self.run.settings.python).version
         result = read_result(self.run.folder)
         facts = {"pins": "requirements.txt", "fault": None, "result": result} | facts
+        facts |= {"number": number, "interval": interval}
         facts["caveats"] = [each for each in result["warnings"] if "holdout" in each]
         facts["split"] = result["split"] and wording.split(result["split"])
         write_whole(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from socratic.report.text import number
 from socratic.run.errors import InputError, RunError
 from socratic.run.folder import RunFolder, write_whole
 from socratic.tasks.forecast.forecast import YARDSTICK
@@ -109,7 +110,7 @@ def compare(rows: SealedRows, guesses: Guesses, others: Guesses) -> Comparison |
     first, second = rows.measure(guesses), rows.measure(others)
     low, high = bootstrap(lambda counts: gain(task, first(counts), second(counts)), rows.groups)
     outcome = "better" if low > 0 else "worse" if high < 0 else "no better"
-    words = f"{task.metric} {value:.4g} against {other:.4g} on the holdout"
+    words = f"{task.metric} {number(value)} against {number(other)} on the holdout"
     return Comparison(outcome, other, gain(task, value, other), [low, high], words)
 
 
@@ -119,7 +120,7 @@ def too_good(folder: RunFolder, value: float) -> str | None:
     constant, perfect = map(rows.value_or_nan, (rows.yardstick(), rows.right_answers()))
     if abs(perfect - value) < 0.01 * abs(perfect - constant):
         return (
-            f"A validation {rows.task.metric} of {value:.4g} may be too good to be true. "
+            f"A validation {rows.task.metric} of {number(value)} may be too good to be true. "
             "Check for a leak: a column or file that gives the target away, or rows repeated "
             "across the split."
         )
