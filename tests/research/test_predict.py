@@ -16,6 +16,7 @@ import socratic
 from socratic import InputError
 from socratic.cli import main
 from socratic.experiments.delivery.requirements import requirements
+from socratic.report.text import number
 from socratic.tools.sandbox.policy import Sandbox
 
 # Fits a slope, scales it by the argument, and saves it as text.
@@ -122,7 +123,7 @@ def test_best_works_copied_elsewhere_without_socratic(ensemble):
     pd.testing.assert_frame_equal(predicted(), expected)
     assert "xmltodict==" in (copy / "requirements.txt").read_text()
     card = (copy / "README.md").read_text()
-    assert f"{result['delivered']['holdout']:.6g}" in card and "these columns: x." in card
+    assert number(result["delivered"]["holdout"]) in card and "these columns: x." in card
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ import socratic
 from socratic import InputError, RunError
 from socratic.api import runner, steering
 from socratic.cli import main
+from socratic.report.text import number
 from socratic.run.folder import RunFolder
 
 # It predicts x plus the mean of what y has beyond x, and adds the day's rain if there is weather.
@@ -79,7 +80,7 @@ def test_new_rows_are_added_and_one_under_an_old_id_replaces_it(lab, ids_follow_
     pages = [(second / name).read_text() for name in ("best/README.md", "report.html")]
     for page in (*pages, capsys.readouterr().out):
         assert "no score" in page.lower()
-        assert f"{first['delivered']['holdout']:.6g}"[:5] not in page
+        assert number(first["delivered"]["holdout"]) not in page
 
     # A refit can be refitted, and needs only the columns that the model reads.
     socratic.refit(second, labelled(range(140, 160), 10).drop(columns="note"), "third")
