@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import pandas as pd
-from public_tables import TABLES, UNSEEN
+from public_tables import TABLES, TUNED_ON, UNSEEN
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from socratic import Settings
@@ -27,7 +27,7 @@ from socratic.experiments.baseline import fit, script
 from socratic.experiments.scorers import prepare_task
 
 HERE = Path(__file__).parent
-LARGE = ["diamonds:30000:0", "TV16:30000:0", "flights:30000:0", "flights:300000:0"]
+LARGE = [f"{name}:30000:0" for name in ("diamonds", "TV16", "flights", "movielens")]
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 
 
@@ -90,7 +90,7 @@ def main() -> None:
     if not ONE_THREAD.items() <= os.environ.items():  # The libraries read these as they load.
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | ONE_THREAD)
     small = [f"{name}:1000:{seed}" for seed in range(3) for name in TABLES]
-    every = [*small, *LARGE, *(f"{name}:1000:0:bagged" for name in TABLES)]
+    every = [*small, *LARGE, "flights:300000:0", *(f"{name}:1000:0:bagged" for name in TABLES)]
     home = args.folder.absolute()
     if draws := every if args.draws is None else args.draws:
         subprocess.run([args.python, HERE / "autogluon_reference.py", home, *draws], check=True)
@@ -101,8 +101,7 @@ def main() -> None:
     def folders(names: list[str], rows: int) -> list[list[Path]]:
         return [sorted(home.glob(f"{name}-{rows}-*")) for name in names]
 
-    tuned_on = [name for name in TABLES if name not in UNSEEN]
-    report("AutoGluon, on the tables that ours was tuned on", folders(tuned_on, 1000), "autogluon")
+    report("AutoGluon, on the tables tuned on", folders([*TUNED_ON], 1000), "autogluon")
     report("AutoGluon, on the unseen tables", folders([*UNSEEN], 1000), "autogluon")
     large = folders([*TABLES], 30_000) + folders([*TABLES], 300_000)
     report("AutoGluon, on more rows", large, "autogluon")

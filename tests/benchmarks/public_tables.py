@@ -20,7 +20,7 @@ OF_THE_ENSEMBLE = {
     "HMDA": Table("AER", "deny", "log_loss"),
     "email": Table("openintro", "spam", "log_loss"),
 }
-TABLES = OF_THE_ENSEMBLE | {
+TUNED_ON = OF_THE_ENSEMBLE | {
     "diamonds": Table("ggplot2", "price", "rmse"),
     "hpc_data": Table("modeldata", "class", "log_loss"),
     "flights": Table(
@@ -33,5 +33,18 @@ TABLES = OF_THE_ENSEMBLE | {
     "TV16": Table("stevedata", "votetrump", "log_loss", ("uid",)),
     "stackoverflow": Table("modeldata", "Remote", "log_loss"),
 }
+_AFTER_THE_RATE = ("installment", "grade", "sub_grade", "loan_status", "balance")
+_PAYMENTS = ("paid_total", "paid_principal", "paid_interest", "paid_late_fees")
 # No result on these was looked at until the baseline's settings were final.
-UNSEEN = ("hotel_rates", "lending_club", "Computers", "gss_wages", "TV16", "stackoverflow")
+UNSEEN = {
+    "CPS1988": Table("AER", "wage", "rmse"),
+    "loans_full_schema": Table("openintro", "interest_rate", "rmse", _AFTER_THE_RATE + _PAYMENTS),
+    "SaratogaHouses": Table("mosaicData", "price", "rmse"),
+    "movielens": Table("dslabs", "rating", "rmse"),
+    "Caravan": Table("ISLR", "Purchase", "log_loss"),
+    "spam7": Table("DAAG", "yesno", "log_loss"),
+    "Arrests": Table("carData", "released", "log_loss"),
+    "taxi": Table("modeldata", "tip", "log_loss"),
+    "Tuna": Table("Ecdat", "Tuna.choice", "log_loss"),
+}
+TABLES = TUNED_ON | UNSEEN

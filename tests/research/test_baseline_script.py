@@ -109,6 +109,18 @@ def test_heavy_rows_count_for_more(two_models):
     assert share_of_error_left(columns, weight="w") < 0.4
 
 
+def test_a_target_that_was_never_negative_gets_no_negative_answer():
+    assert share_of_error_left({"x": X, "y": (X + NOISE).clip(0)}) < 0.4
+    assert pd.read_csv("submission.csv").y.min() == 0
+
+
+def test_the_blend_leaves_out_noise_and_makes_a_timid_model_bolder():
+    rows = script.Rows(X, X, X, X, y=X, weights=np.ones(ROWS))
+    guesses = np.array([0.8 * X, 10 * NOISE])[:, :, None]
+    timid, noise = script.best_weights(guesses, rows, mean=0, absolute=False)
+    assert 1 < timid < 1.25 and noise < 0.1
+
+
 def test_folds_follow_the_split():
     table = pd.DataFrame({"t": DAYS.strftime("%Y-%m-%d"), "g": np.arange(ROWS) // 4})
     by_group = script.fold_numbers(table, {"time": None, "group": ["g"]}, X)
@@ -120,7 +132,7 @@ def test_folds_follow_the_split():
 
 def test_with_no_time_it_still_gives_a_model(capsys):
     assert share_of_error_left({"x": X, "y": X + NOISE}, seconds=0) < 1
-    assert capsys.readouterr().out.count("no time for it") == 5
+    assert capsys.readouterr().out.count("no time for it") == 6
 
 
 def test_without_openmp_it_names_the_cure(tmp_path, monkeypatch):

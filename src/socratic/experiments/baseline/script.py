@@ -12,13 +12,14 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse, stats
+from scipy import optimize, sparse, special, stats
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -172,22 +173,28 @@ def threads_for(rows: Rows) -> int:
 
 
 class Booster:
-    def __init__(self, fold: Fold, **options: Any) -> None:
+    """`leaves` is for 1,000 rows, and grows with their square root.
+
+    Without `categories`, a category is split as a number: its rank among the commonest.
+    """
+
+    def __init__(self, fold: Fold, leaves: int, categories: bool = True, **options: Any) -> None:
         train, valid, self.classes = fold.train, fold.valid, fold.classes
-        objective = {0: "l1" if fold.absolute else "l2", 2: "binary"}.get(
-            fold.classes, "multiclass"
-        )
-        options |= {
-            "objective": objective,
-            "num_class": fold.classes if objective == "multiclass" else 1,
-            "learning_rate": 0.06,
-            "lambda_l2": 3,
+        objectives = {0: "l1" if fold.absolute else "l2", 2: "binary"}
+        usual = {
+            "objective": objectives.get(fold.classes, "multiclass"),
+            "num_class": fold.classes if fold.classes > 2 else 1,
+            "num_leaves": np.clip(round(leaves * (len(train.y) / 1000) ** 0.5), leaves, 127),
+            "learning_rate": 0.12,
+            "min_data_in_leaf": 2,
+            "lambda_l2": 1,
+            "feature_fraction": 0.5,
             "min_data_per_group": 10,
             "cat_smooth": 20,
             "max_cat_to_onehot": 8,
-            "max_bin": 63 if len(train.y) < SMALL else 255,
-            "num_threads": threads_for(train),
             "early_stopping_round": 50,
+            "num_threads": threads_for(train),
+            "seed": fold.seed,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
@@ -197,10 +204,10 @@ class Booster:
             if time.monotonic() > fold.deadline:
                 raise lightgbm.callback.EarlyStopException(step.iteration, [])
 
-        codes = list(range(train.scaled.shape[1], train.raw.shape[1]))
+        codes = list(range(train.scaled.shape[1], train.raw.shape[1])) if categories else []
         data = lightgbm.Dataset(train.raw, train.y, weight=train.weights, categorical_feature=codes)
         check = data.create_valid(valid.raw, valid.y, weight=valid.weights)
-        self.model = lightgbm.train(options, data, 1000, [check], callbacks=[stop_in_time])
+        self.model = lightgbm.train(usual | options, data, 1000, [check], callbacks=[stop_in_time])
         if fold.gains is None:
             fold.gains = self.model.feature_importance("gain")
 
@@ -227,9 +234,8 @@ class Estimator:
 
     def predict(self, rows: Rows) -> Array:
         if not self.classes:
-            return np.asarray(self.model.predict(self.inputs(rows)) * self.spread + self.mean)[
-                :, None
-            ]
+            found: Array = self.model.predict(self.inputs(rows))
+            return found[:, None] * self.spread + self.mean
         chances = np.zeros((len(rows.y), self.classes))  # A rare class may be in another fold.
         chances[:, self.model.classes_] = self.model.predict_proba(self.inputs(rows))
         return chances
@@ -239,11 +245,15 @@ class Linear(Estimator):
     """A smooth curve for each number, and a weight for each category and word."""
 
     def __init__(self, fold: Fold) -> None:
-        self.curves = SplineTransformer(n_knots=5, degree=2).fit(fold.train.scaled)
+        # The curves are flat outside this range, or one giant house would get a giant price.
+        self.range = np.quantile(fold.train.scaled, [0.005, 0.995], axis=0)
+        self.curves = SplineTransformer(n_knots=5, degree=2)
+        self.curves.fit(fold.train.scaled.clip(*self.range))
         self.fit(fold, Ridge(3), LogisticRegression(C=0.3))
 
     def inputs(self, rows: Rows) -> Any:
-        numbers = np.hstack([rows.scaled, self.curves.transform(rows.scaled)])
+        numbers = rows.scaled.clip(*self.range)
+        numbers = np.hstack([numbers, self.curves.transform(numbers)])
         return sparse.hstack([numbers, rows.flags, 3 * rows.words], format="csr")
 
 
@@ -316,16 +326,20 @@ class OnLogarithms:
 
 def portfolio(rows: Rows, classes: int) -> dict[str, Callable[[Fold], Any]]:
     """The models to try, the most useful first. A large table gets only those that scale."""
-    count, leaves = len(rows.y), int(np.clip(len(rows.y) ** 0.5 / 3, 12, 127))
-    usual = partial(Booster, num_leaves=leaves, min_data_in_leaf=5, feature_fraction=0.6)
-    random = partial(Booster, num_leaves=leaves + 12, min_data_in_leaf=2, extra_trees=True)
-    others: dict[str, Any] = {"random booster": random, "linear": Linear}
+    count = len(rows.y)
+    others: dict[str, Any] = {
+        "shallow booster": partial(Booster, leaves=4, categories=False),
+        "random booster": partial(Booster, leaves=8, extra_trees=True, feature_fraction=1),
+        "linear": Linear,
+    }
     if count <= LARGE:
         others |= {"kernel": Kernel, "network": Network}
     if not classes and rows.y.min() > 0 and stats.skew(rows.y) > 0.5:
         others = {name: partial(OnLogarithms, make) for name, make in others.items()}
-    forest = {"forest": Forest} if count <= SMALL else {}
-    return {"booster": usual, **others, **forest}
+    slow = {"learning_rate": 0.06, "min_data_in_leaf": 20, "lambda_l2": 10, "max_bin": 1023}
+    deep = partial(Booster, leaves=16, categories=False, feature_fraction=0.7, **slow)
+    last: dict[str, Any] = {"forest": Forest} if count <= SMALL else {"deep booster": deep}
+    return {"booster": partial(Booster, leaves=6), **others, **last}
 
 
 # Cross-validating and blending.
@@ -357,15 +371,25 @@ def loss(guess: Array, rows: Rows, absolute: bool) -> float:
     return float(np.average(losses, weights=rows.weights))
 
 
-def blend(guesses: dict[str, Array], rows: Rows, absolute: bool) -> dict[str, float]:
-    """Each model's weight, by greedy selection with replacement (Caruana et al., 2004)."""
-    chosen: list[str] = []
-    total: Any = 0
-    for count in range(1, 21):
-        losses = {n: loss((total + guesses[n]) / count, rows, absolute) for n in guesses}
-        chosen.append(min(losses, key=losses.__getitem__))
-        total = total + guesses[chosen[-1]]
-    return {name: chosen.count(name) / len(chosen) for name in guesses if name in chosen}
+def mix(guesses: Array, weights: Array, mean: float) -> Array:
+    """The weights need not add up to 1, so they also make the answers bolder or more careful."""
+    if guesses.shape[2] == 1:
+        return np.asarray(mean + np.tensordot(weights, guesses - mean, 1))
+    return np.asarray(special.softmax(np.tensordot(weights, np.log(guesses.clip(1e-4)), 1), 1))
+
+
+def best_weights(guesses: Array, rows: Rows, mean: float, absolute: bool) -> Array:
+    """The fewer the rows, the nearer they are held to equal weights."""
+    equal = np.full(len(guesses), 1 / len(guesses))
+    first = loss(mix(guesses, equal, mean), rows, absolute) or 1
+
+    def cost(weights: Array) -> float:
+        penalty = 30 * np.sum((weights - equal) ** 2) / len(rows.y)
+        return float(loss(mix(guesses, weights, mean), rows, absolute) / first + penalty)
+
+    total = optimize.LinearConstraint(np.ones(len(guesses)), 0.5, 2)
+    found = optimize.minimize(cost, equal, bounds=optimize.Bounds(0, 2), constraints=total)
+    return np.asarray(found.x.round(3))
 
 
 def class_boosts(chances: Array, rows: Rows, metric: str) -> Array:
@@ -388,7 +412,7 @@ class Ensemble:
 
     def __init__(self, rows: Rows, numbers: Array, classes: int, metric: str, end: float) -> None:
         # A large table needs fewer folds for the same precision. Under `time`, these are the last.
-        used = np.unique(numbers)[::-1][: max(1, min(MOST_FOLDS, 100_000 // len(numbers)))]
+        used = np.unique(numbers)[::-1][: max(1, min(MOST_FOLDS, 150_000 // len(numbers)))]
         checked = rows.take(np.concatenate([np.flatnonzero(numbers == each) for each in used]))
         absolute = metric == "mae"
         folds = [
@@ -412,16 +436,23 @@ class Ensemble:
             models[name], guesses[name] = fitted, np.vstack(answers)
             took = time.monotonic() - began
             print(f"{name}: loss {loss(guesses[name], checked, absolute):.5g} in {took:.1f} s")
-        weights = blend(guesses, checked, absolute)
-        print("weights:", weights)
-        self.parts = [(m, share / len(folds)) for n, share in weights.items() for m in models[n]]
-        mixed: Any = sum(share * guesses[name] for name, share in weights.items())
-        self.boosts = class_boosts(mixed, checked, metric)
+        self.mean = float(np.average(rows.y, weights=rows.weights))
+        self.least = 0 if rows.y.min() >= 0 else -np.inf
+        stacked = np.array([*guesses.values()])
+        weights = best_weights(stacked, checked, self.mean, absolute)
+        print("weights:", dict(zip(models, weights.tolist(), strict=True)))
+        self.boosts = class_boosts(mix(stacked, weights, self.mean), checked, metric)
+        self.models = list(compress(models.values(), weights > 0))
+        self.weights = weights[weights > 0]
 
     def predict(self, rows: Rows) -> Array:
+        """In blocks, so that the memory does not grow with the rows."""
         places = np.array_split(np.arange(len(rows.y)), len(rows.y) // (2 * SMALL) + 1)
-        blocks = map(rows.take, places)  # So that the memory does not grow with the rows.
-        return np.vstack([sum(w * model.predict(b) for model, w in self.parts) for b in blocks])
+        return np.vstack([self._predict_block(rows.take(block)) for block in places])
+
+    def _predict_block(self, rows: Rows) -> Array:
+        guesses = [np.mean([model.predict(rows) for model in folds], 0) for folds in self.models]
+        return mix(np.array(guesses), self.weights, self.mean).clip(self.least)
 
 
 # The two steps.
@@ -456,9 +487,7 @@ def predict(task: Task) -> None:
         if task["takes"] == "labels":
             guess = np.array(target["classes"])[(guess * ensemble.boosts).argmax(axis=1), None]
         elif task["metric"] == "rmsle":
-            guess = np.expm1(guess.clip(0))
-        elif task["takes"] == "probabilities":
-            guess = (guess + 1e-6) / (guess + 1e-6).sum(axis=1, keepdims=True)
+            guess = np.expm1(guess)
         answers[names] = guess[:, -len(names) :]  # Of two classes, only the second has a column.
     answers.to_csv("submission.csv", index=False)
 
