@@ -234,8 +234,8 @@ class Estimator:
 
     def predict(self, rows: Rows) -> Array:
         if not self.classes:
-            found: Array = self.model.predict(self.inputs(rows))
-            return found[:, None] * self.spread + self.mean
+            found = self.model.predict(self.inputs(rows)) * self.spread + self.mean
+            return np.asarray(found)[:, None]
         chances = np.zeros((len(rows.y), self.classes))  # A rare class may be in another fold.
         chances[:, self.model.classes_] = self.model.predict_proba(self.inputs(rows))
         return chances
@@ -336,7 +336,7 @@ def portfolio(rows: Rows, classes: int) -> dict[str, Callable[[Fold], Any]]:
         others |= {"kernel": Kernel, "network": Network}
     if not classes and rows.y.min() > 0 and stats.skew(rows.y) > 0.5:
         others = {name: partial(OnLogarithms, make) for name, make in others.items()}
-    slow = {"learning_rate": 0.06, "min_data_in_leaf": 20, "lambda_l2": 10, "max_bin": 1023}
+    slow: Any = {"learning_rate": 0.06, "min_data_in_leaf": 20, "lambda_l2": 10, "max_bin": 1023}
     deep = partial(Booster, leaves=16, categories=False, feature_fraction=0.7, **slow)
     last: dict[str, Any] = {"forest": Forest} if count <= SMALL else {"deep booster": deep}
     return {"booster": partial(Booster, leaves=6), **others, **last}
