@@ -3,7 +3,7 @@
 from typing import Any
 
 from socratic.agents.run import Run
-from socratic.experiments.baseline.fit import Baseline, forget_failure, why_none
+from socratic.experiments.baseline.fit import Baseline, forget_failure, is_outdated, why_none
 from socratic.experiments.records import write_overview
 from socratic.nodes.context import Context
 from socratic.run import events
@@ -48,6 +48,11 @@ def require_baseline_if_alone(run: Run) -> None:
 def retry_failed_baseline(run: Run) -> Update:
     """For a resume, which may come with more --hours, or after a library was installed."""
     return {"baseline_of": []} if forget_failure(run) else {}
+
+
+def repeat_outdated_baseline(state: ResearchState, run: Run) -> Update:
+    """A fork from before a drop or a new split has a copy of the baseline from after it."""
+    return {"baseline_of": []} if state.get("baseline_of") and is_outdated(run) else {}
 
 
 def _tables(state: ResearchState) -> list[Any]:

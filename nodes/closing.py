@@ -99,7 +99,7 @@ def _brief_anew(state: ResearchState, context: Context) -> Update:
     keep_outputs(run, context.log)
     if run.settings.search == "tree" or run.task.measures_edits:
         context.workspace.branch_from(best)
-    return brief_scientist(state, context, result_of(run, best["id"], "The best experiment"), {})
+    return brief_scientist(state, context, result_of(run, best, "The best experiment"), {})
 
 
 def _record_outcome(state: ResearchState, begun: Closing, context: Context) -> Update:

@@ -151,6 +151,8 @@ def tell_agents(state: Any, context: Context, ruling: Ruling) -> tuple[list[Entr
         key, left = deciding_score(run.task.scoring), experiments_left(state)
         standing = prompt("best_now", best=best, key=key, left=left)
     told = [note, notice(standing)]
+    if "split_by" in ruling.update:  # Socrates's line for each older review has its score.
+        told[1]["gist"] = "the rows were split again, so no score above counts"
     context.memory.append(told)
     update = ruling.update | void_retries(state, lambda number: number in ruling.excluded)
     update["notes"] = [*state.get("notes", []), note]

@@ -68,6 +68,20 @@ def write_table(path, rows=200, labelled=True, first=1):
     return path
 
 
+def write_leaky_task(folder):
+    """Its y is about 3x. `late` is y with less noise, and is known only afterwards."""
+    draw, rows = random.Random(0), []
+    for number in range(210):
+        x = draw.uniform(0, 10)
+        y = 3 * x + draw.gauss(0, 4)
+        inputs = f"{number},{x:.3f},{y + draw.gauss(0, 2):.3f},shop {draw.randrange(30)}"
+        rows.append(f"{inputs},{y:.3f}\n" if number < 200 else f"{inputs}\n")
+    folder.mkdir()
+    (folder / "train.csv").write_text("id,x,late,shop,y\n" + "".join(rows[:200]))
+    (folder / "test.csv").write_text("id,x,late,shop\n" + "".join(rows[200:]))
+    return folder
+
+
 def text_of(request):
     return "\n".join(
         (message.get("content") or "") + json.dumps(message.get("tool_calls") or "")

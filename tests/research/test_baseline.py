@@ -5,17 +5,18 @@ put `LINE` in its place. `test_baseline_script.py` tests what the real one learn
 """
 
 import json
-import random
 
 import pandas as pd
 import pytest
-from lab import FINISH, bash, call, propose, socratic
+from lab import FINISH, bash, call, propose, socratic, write_leaky_task
 
 from socratic import InputError, Settings, predict
 from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.experiments.baseline import fit
+from socratic.report.status import Status
 from socratic.run.deadline import Stopped
+from socratic.run.result import read_result
 
 # A line through zero, on whichever of its columns fits best.
 LINE = """\
@@ -53,17 +54,7 @@ def experiment(formula):
 
 @pytest.fixture
 def task(lab):
-    """Its y is about 3x. `late` is y with less noise, and is known only afterwards."""
-    draw, rows = random.Random(0), []
-    for number in range(210):
-        x = draw.uniform(0, 10)
-        y = 3 * x + draw.gauss(0, 4)
-        rows.append((number, x, y + draw.gauss(0, 2), f"shop {draw.randrange(30)}", y))
-    table = pd.DataFrame(rows, columns=["id", "x", "late", "shop", "y"]).round(3)
-    (task := lab.root / "task").mkdir()
-    table[:200].to_csv(task / "train.csv", index=False)
-    table[200:].drop(columns="y").to_csv(task / "test.csv", index=False)
-    return task
+    return write_leaky_task(lab.root / "task")
 
 
 @pytest.fixture
@@ -154,6 +145,36 @@ def test_it_runs_again_after_a_drop_and_a_new_split(lab, task, script):
     for score, prompt in zip((leaky, honest, by_shop), lab.prompts("scientist"), strict=False):
         assert f"rmse {score:.6g}" in prompt
     assert (result["status"], result["delivered"]["columns"]) == ("finished", ["x"])
+
+
+def test_no_score_from_before_a_new_split_is_given_as_current(lab, task, script):
+    drop = call("drop_columns", columns="late", why="It comes after the outcome.")
+    split = call("split_by", columns="shop", why="New shops.")
+    lab.serve([*experiment("3 * x"), drop, split, *experiment("30 * x")])
+    seen, at_the_split = Status(), []
+
+    def listen(event):
+        seen.update(event)
+        if event["kind"] == "resplit":
+            at_the_split.extend([seen.progress(), read_result(lab.folder)["baseline"]])
+
+    settings = lab.settings(baseline=True, experiments=2)
+    result = runner.start("research", str(task), settings, runner.Audience(listen))
+    *earlier, current = [each["validation"] for each in lab.events("baseline")]
+    earlier.append(result["experiments"][0]["validation"])
+
+    briefing, card = lab.prompts("scientist")[5], (lab.folder.best / "README.md").read_text()
+    assert "This is session 2" in briefing and f"{current:.6g}" in briefing
+    assert not any(f"{score:.6g}" in briefing + card for score in earlier)
+    assert "best" not in at_the_split[0] and at_the_split[1] is None
+    assert (result["dropped"][0]["before"], result["dropped"][0]["after"]) == (None, None)
+
+    # A fork from before them has the first tables again, and so the first baseline.
+    lab.serve([bash("true"), FINISH, FINISH])
+    changes = {"out": "fork", "base_url": lab.server.url, "experiments_per_session": 1}
+    runner.fork(lab.out, 1, changes)
+    assert not any(f"{current:.6g}" in prompt for prompt in lab.prompts("scientist"))
+    assert f"{earlier[0]:.6g}" in lab.prompts("scientist")[1]
 
 
 def test_a_drop_after_the_end_leaves_the_baseline_to_deliver(lab, task, script):

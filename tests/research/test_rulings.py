@@ -1,11 +1,10 @@
 """Retracting an experiment, dropping a column and splitting again change what is delivered."""
 
 import json
-import random
 
 import pandas as pd
 import pytest
-from lab import APPROVED, FINISH, bash, call, propose, together
+from lab import APPROVED, FINISH, bash, call, propose, together, write_leaky_task
 
 import socratic
 from socratic.api import runner, steering
@@ -14,7 +13,6 @@ from socratic.experiments.delivery import swap
 from socratic.run.result import read_result
 from socratic.run.transcript import read_events
 
-# The table's y is about 3x. Its `late` is y with less noise, and is known only afterwards.
 APPLY = """\
 import csv, sys
 with open("submission.csv", "w") as out:
@@ -33,16 +31,7 @@ BOTH = [WRITE, propose("Use late."), LEAKY, propose("Use x."), HONEST]
 
 @pytest.fixture
 def task(lab):
-    draw, rows = random.Random(0), []
-    for number in range(210):
-        x = draw.uniform(0, 10)
-        y = 3 * x + draw.gauss(0, 4)
-        rows.append((number, x, y + draw.gauss(0, 2), f"shop {draw.randrange(30)}", y))
-    table = pd.DataFrame(rows, columns=["id", "x", "late", "shop", "y"]).round(3)
-    (task := lab.root / "task").mkdir()
-    table[:200].to_csv(task / "train.csv", index=False)
-    table[200:].drop(columns="y").to_csv(task / "test.csv", index=False)
-    return task
+    return write_leaky_task(lab.root / "task")
 
 
 def research(lab, task, **settings):

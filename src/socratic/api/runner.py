@@ -32,6 +32,7 @@ from socratic.experiments.search.workers import stop_workers
 from socratic.graph.dialogue import dialogue_graph
 from socratic.graph.research import research_graph
 from socratic.graph.step import Graph, Node, run_step
+from socratic.nodes.baseline import repeat_outdated_baseline
 from socratic.nodes.collect import collect_ready
 from socratic.nodes.context import Context
 from socratic.nodes.startup import (
@@ -209,6 +210,7 @@ class _Driver:
         self.folder.write_manifest({**self.manifest, "settings": update["settings"]})
         # The servers' context windows may have been raised meanwhile.
         update["windows"] = dict.fromkeys(state.get("windows", ()), 0)
+        update |= repeat_outdated_baseline(self.state(), Run(self.settings, self.options))
         if follow_up:
             update["messages"] = [{"role": "user", "content": answer, "id": uuid.uuid4().hex}]
         if ended or (snapshot.next == ("wrap_up",) and self._need_not_end(state)):

@@ -60,20 +60,33 @@ def write_overview(run: Run, experiments: list[Experiment], rejected: list[Rejec
 
     facts = {"task": run.task, "settings": run.settings, "key": key, "count": len(experiments)}
     facts["answers"] = (folder.briefing / "answers.md").exists()
-    baseline = folder.record(BASELINE) / "score.txt"
-    facts["baseline"] = run.settings.baseline and baseline.exists() and baseline.read_text("utf-8")
+    facts["baseline"] = run.settings.baseline and _baseline_finding(run)
     whole = prompt("overview", experiments=experiments, rejected=rejected, **facts)
     write_whole(folder.experiments / "overview.md", whole + "\n")
     listed = [each for each in experiments[:-_LATEST] if each is best] + experiments[-_LATEST:]
     return prompt("overview", experiments=listed, rejected=rejected[-_LATEST:], **facts)
 
 
-def result_of(run: Run, number: int, title: str) -> str:
-    """An experiment's result, plan and end of its log, for a Scientist that has not seen them."""
+def _baseline_finding(run: Run) -> str | None:
+    """None if it was scored on other tables, as before a drop or a new split."""
+    from socratic.experiments.baseline.fit import fit_on_all_columns
+
+    path = run.folder.record(BASELINE) / "score.txt"
+    return path.read_text("utf-8") if path.exists() and fit_on_all_columns(run) else None
+
+
+def result_of(run: Run, experiment: Experiment, title: str) -> str:
+    """An experiment's result, plan and end of its log, for a Scientist that has not seen them.
+
+    An excluded one has the reason in place of its scores, which the log may repeat.
+    """
+    number = experiment["id"]
     finding, plan, log = (
         redact(read_both_ends(run.folder.record(number) / name, LARGEST_FILE)).strip()
         for name in ("score.txt", "plan.md", "log.txt")
     )
+    if why := experiment.get("excluded"):
+        finding, log = f"Experiment {number} no longer counts. {why}", ""
     return prompt(
         "past_result",
         title=title,

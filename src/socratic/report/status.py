@@ -66,7 +66,7 @@ class Status:
         self.start: Event = {}
         self.turn = 0
         self.doing = "Starting"
-        self._outcomes: list[Event] = []  # Of experiments: each attempt's, and any exclusion.
+        self._outcomes: list[Event] = []  # Of experiments: each attempt's, and any ruling.
         self._launches: dict[int, Event] = {}  # Of the experiments that workers have.
         self._usage: dict[str, Any] = {}  # By role.
         self._seconds = 0.0  # The run's running time at its latest event,
@@ -84,7 +84,7 @@ class Status:
                 self.start = event
             case "turn":
                 self.turn = event["number"]
-            case "excluded":
+            case "excluded" | "dropped" | "resplit":
                 self._outcomes = [*self._outcomes, event]
             case "experiment":
                 self._outcomes = [*self._outcomes, event]

@@ -73,6 +73,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "delivered": end.get("delivered") or (_alone(best) if end and best else None),
         "rerun": shlex.join(["sh", str(folder.rerun)]) if end.get("rerun") else None,
         "submission": _shortest(folder.submission) if end.get("submission") else None,
+        "baseline": end.get("baseline") or _baseline_so_far(events),
         **_codebase(folder, events, end),
         "files": [_shortest(folder.root / path) for path in kept_files(events)],
         "answer": end.get("answer"),
@@ -99,17 +100,20 @@ def kept_files(events: list[Event]) -> list[str]:
 
 
 def closing_review(events: list[Event]) -> Event:
-    """The `closed` event, unless an experiment or another last turn has come since."""
-    latest = _last(events, "closed", "closing", "experiment")
+    """The `closed` event, unless an experiment, a new split or another last turn has come since."""
+    latest = _last(events, "closed", "closing", "experiment", "resplit")
     return latest if latest.get("kind") == "closed" else {}
 
 
 def _dropped(events: list[Event], best: Any, scoring: str | None) -> list[dict[str, Any]]:
-    after = best[deciding_score(scoring)] if best else None
-    return [
-        {"column": column, **{key: event[key] for key in ("by", "why", "before")}, "after": after}
-        for column, event in drops(events).items()
-    ]
+    """A drop from before a new split has no scores, as those of two splits do not compare."""
+    after, found = best[deciding_score(scoring)] if best else None, []
+    resplit_at = _last(events, "resplit").get("event_id", 0)
+    for column, event in drops(events).items():
+        scores = {"before": event["before"], "after": after}
+        scores = scores if event["event_id"] >= resplit_at else dict.fromkeys(scores)
+        found.append({"column": column, "by": event["by"], "why": event["why"], **scores})
+    return found
 
 
 def drops(events: list[Event]) -> dict[str, Event]:
@@ -141,16 +145,20 @@ def _alone(best: dict[str, Any]) -> dict[str, Any]:
     return {"experiments": {str(best["id"]): 1.0}, **scores}
 
 
+def _baseline_so_far(events: list[Event]) -> dict[str, Any] | None:
+    """After a drop or a new split it has no score until it has run again."""
+    last = _last(events, "baseline", "dropped", "resplit")
+    return {"validation": last["validation"], "holdout": None} if "validation" in last else None
+
+
 def _codebase(folder: RunFolder, events: list[Event], end: Event) -> Result:
     has_patch = end.get("patch") and end.get("gain")  # A stopped run may not have confirmed it.
-    first, branch = _last(events, "baseline"), end.get("branch") if has_patch else None
-    so_far = {"validation": first["validation"], "holdout": None} if first else None
+    branch = end.get("branch") if has_patch else None
     source = _last(events, "start").get("subject", "")
     # From any other folder of a repository, `git apply` can succeed and change nothing.
     apply = ["git", "-C", source, "apply", str(folder.patch)]
     fetch = ["git", "-C", source, "fetch", str(folder.branch), f"{branch}:{branch}"]
     return {
-        "baseline": end.get("baseline") or so_far,
         "gain": end.get("gain"),
         "patch": _shortest(folder.patch) if has_patch else None,
         "apply": shlex.join(apply) if has_patch else None,

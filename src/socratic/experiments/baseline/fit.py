@@ -71,6 +71,11 @@ def fit_on_all_columns(run: Run) -> Experiment | None:
     return fit if run.settings.baseline else None
 
 
+def is_outdated(run: Run) -> bool:
+    """Whether it applies, and has not been tried on the tables as they are."""
+    return not _stored(run, run.folder.whole_baseline) and not why_none(run)
+
+
 def forget_failure(run: Run) -> bool:
     """Whether there was one. The next call then tries again."""
     if has_failed := _stored(run, run.folder.whole_baseline).get("experiment", True) is None:

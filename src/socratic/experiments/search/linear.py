@@ -20,7 +20,7 @@ def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[st
     """Set up the workspace. Return the last result, for the briefing, and the update."""
     run, done = scorer.run, state["experiments"]
     workspace_of(scorer.run).undo_edits(run.best(done))
-    last = records.result_of(run, done[-1]["id"], "The last experiment") if done else ""
+    last = records.result_of(run, done[-1], "The last experiment") if done else ""
     told = notice(f"Session {number} begins. The Scientist now knows only its files.")
     return last, {"review": None, "memory": [told] if number > 1 else []}
 

@@ -47,7 +47,8 @@ def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[st
         workers=settings.workers,
         best_of=run.best,
     )
-    first = next((each for each in done if each["id"] in move["parents"][:1]), None)
+    parents = [each for number in move["parents"] for each in done if each["id"] == number]
+    first = next(iter(parents), None)
     process.release(run.folder.workspace)
     workspace_of(scorer.run).branch_from(first)
 
@@ -58,7 +59,7 @@ def begin_session(state: ResearchState, scorer: Scorer, number: int) -> tuple[st
         running=running,
         best=run.best(done),
         others=experiments_begun(state),
-        results=[records.result_of(run, each, f"Experiment {each}") for each in move["parents"]],
+        results=[records.result_of(run, each, f"Experiment {each['id']}") for each in parents],
         retries=gate.ATTEMPTS - review["attempts"] if review else 0,
         settings=settings,
         task=run.task,
