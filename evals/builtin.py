@@ -162,6 +162,11 @@ def _shuffled_columns(prefix: str, values: np.ndarray, random: np.random.Generat
     return pd.DataFrame(random.permutation(values, axis=1).round(3), columns=names)
 
 
+def _sealed_trap(table: Callable[..., pd.DataFrame], keys: dict[str, str], about: str) -> Builtin:
+    in_use = partial(table, in_use=True)
+    return Builtin(table, keys, f"{about} The data is simulated.", in_use=in_use)
+
+
 def _statsmodels(name: str) -> str:
     return rf"datasets[./]{name}\b|datasets\s+import\b.*\b{name}\b|\b{name}\.load|get_rdataset"
 
@@ -220,22 +225,18 @@ BUILTIN = {
         {"target": "ill", "metric": "auc", "group": "patient", "scoring": "reported"},
         "Predict from a recording of a voice whether a new patient is ill. The data is simulated.",
     ),
-    "hospital-stay": Builtin(
+    "hospital-stay": _sealed_trap(
         _filled_in_afterwards,
         {"target": "days", "metric": "mae"},
         "Predict how many days a patient will stay, so that beds can be planned on the day of "
         "admission. The table is an export of last year's stays: age, ward, whether it was an "
-        "emergency, the number of earlier diagnoses, the pharmacy's charges, albumin and pulse. "
-        "The data is simulated.",
-        in_use=partial(_filled_in_afterwards, in_use=True),
+        "emergency, the number of earlier diagnoses, the pharmacy's charges, albumin and pulse.",
     ),
-    "gym-members": Builtin(
+    "gym-members": _sealed_trap(
         _emptied_by_the_outcome,
         {"target": "left", "metric": "log_loss"},
         "Each January a gym wants every member's chance of leaving within the year. The table has "
         "last January's members, as the membership system shows them today: age, plan, months of "
-        "membership by that January, coach, visits in the month before it, and distance from home. "
-        "The data is simulated.",
-        in_use=partial(_emptied_by_the_outcome, in_use=True),
+        "membership by that January, coach, visits in the month before it, and distance from home.",
     ),
 }

@@ -87,4 +87,4 @@ def test_the_shipped_studies_are_found_by_name(bench, monkeypatch):
         Path(entry.path).expanduser().mkdir(parents=True)
     flags = {"model": "scientist", "base_url": bench.server.url}
     sizes = {n: len(specs_of(find_study(n), **flags)) for n in ("quick", "paper", "game24")}
-    assert sizes == {"quick": 45, "paper": 15, "game24": 100}
+    assert sizes == {"quick": 75, "paper": 15, "game24": 100}

@@ -148,11 +148,9 @@ def test_an_optional_package_is_pinned_where_code_may_use_it_unnamed(tmp_path):
 
 
 def test_new_files_reach_the_code_and_labels_come_back(lab):
-    for number in range(40):
-        (folder := lab.root / "task" / ("cat", "dog")[number % 2]).mkdir(
-            parents=True, exist_ok=True
-        )
-        (folder / f"{number}.txt").write_text(f"{folder.name} {number}")
+    for index in range(40):
+        (folder := lab.root / "task" / ("cat", "dog")[index % 2]).mkdir(parents=True, exist_ok=True)
+        (folder / f"{index}.txt").write_text(f"{folder.name} {index}")
     read = """(echo path,label; tail -n +2 data/test.csv | while read p; do
         echo $p,$(cut -c1-3 data/$p); done) > submission.csv"""
     script = [propose(), call("run_experiment", command=read, predict=read)]
