@@ -45,6 +45,22 @@ def test_every_request_needs_the_token_a_loopback_host_and_our_origin(site, meth
     assert [each.name for each in site.root.iterdir()] == ["run"]
 
 
+def test_a_baseline_and_a_refit_show_nothing_of_agents(site):
+    run = Script(site.root).start({"scientist_model": "none"})
+    run.say("note", text="Fitting the baseline.", doing=True)
+    with looking_live(run.folder):
+        shown = site.text("/runs/run")
+    assert "Fitting the baseline" in shown and "Nothing has been said" not in shown
+    run.say("dropped", columns=["late"], by="person", why="Late.", before=None, excluded=[])
+    assert "Session" not in site.text("/runs/run")
+
+    model = {"experiments": {"0": 1.0}, "validation": None, "holdout": None, "rows": 9}
+    Script(site.root / "again").start(table="a.csv").end("refit", delivered=model)
+    shown = site.text("/runs/again/run")
+    assert "has no score" in shown and "again/run · refit" in site.text("/")
+    assert not any(words in shown for words in ("Drop a column", "Send note", "the winner"))
+
+
 def test_a_tunnel_on_another_port_is_served(site):
     headers = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
     assert "No runs yet" in site.get("/", headers=headers).text

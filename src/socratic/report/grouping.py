@@ -159,8 +159,8 @@ def plan_sections(steps: list[Event]) -> list[PlanSection]:
     def close_session() -> None:
         if current and not current.concluded:
             current.add_work(pending)
-        elif any(step["kind"] not in ("note", "files") for step in pending):
-            sections.append(PlanSection(session, pending))
+        elif said := _without_notes(pending):
+            sections.append(PlanSection(session, pending if "kind" in session else said))
 
     for step in steps:
         kind = step["kind"]
@@ -172,6 +172,8 @@ def plan_sections(steps: list[Event]) -> list[PlanSection]:
             close_session()
             current, pending = PlanSection(session, [], is_closing=True), []
             sections.append(current)
+        elif kind == "session" and step["number"] == 1:  # Only the person has acted before it.
+            session, pending = step, _without_notes(pending)
         elif kind == "session":
             close_session()
             session, current, pending = step, None, []
@@ -187,6 +189,10 @@ def plan_sections(steps: list[Event]) -> list[PlanSection]:
             pending = []
     close_session()
     return sections
+
+
+def _without_notes(steps: list[Event]) -> list[Event]:
+    return [step for step in steps if step["kind"] not in ("note", "files")]
 
 
 def by_speaker(steps: list[Event]) -> list[tuple[str, list[Event]]]:

@@ -154,6 +154,8 @@ class Status:
                 return f"{names['proofreader']} is reading the answer"
             case "delivering":
                 return "Checking and delivering the best work"
-            case "start" | "reply":
+            case "note" if event.get("doing"):
+                return str(event["text"]).removesuffix(".")
+            case "start" | "reply" | "baseline":
                 return "Working"
         return None

@@ -6,7 +6,8 @@ from pathlib import PurePath
 from typing import Any
 
 from socratic.report.text import plural
-from socratic.run.result import STOPPED, Result
+from socratic.run.result import REFIT, STOPPED, Result
+from socratic.run.settings import NO_MODEL
 from socratic.run.transcript import Event
 
 REPLAY = "Replay: the replies are stored and model-written. No model is called."
@@ -206,6 +207,12 @@ def _missing(result: Result) -> str:
 def has_only_baseline(result: Result) -> bool:
     """Whether a run has made its baseline, and needs a model to go on."""
     return (result["status"], result["reason"]) == ("finished", "baseline")
+
+
+def has_no_agents(result: Result, start: Event) -> bool:
+    """Whether it is a refit, or a run of the baseline alone at any stage."""
+    model = start.get("settings", {}).get("scientist_model")
+    return result["reason"] == REFIT or model == NO_MODEL
 
 
 def unfinished(result: Result) -> str:

@@ -41,6 +41,7 @@ class Start(NamedTuple):
 class Note(NamedTuple):
     text: str
     warning: bool = False
+    doing: bool = False  # It names a long step that now begins, for the status line.
 
 
 class Usage(NamedTuple):

@@ -101,7 +101,7 @@ class Baseline(SealedScorer):
         if not run.settings.baseline or why_none(run):
             return None
         if not _stored(run, home):
-            self.log.add(Note("Fitting the baseline, which needs no language model."))
+            self.log.add(Note("Fitting the baseline, which needs no language model.", doing=True))
             remove(run.folder.record(BASELINE))
             if fit := self._fit(input_columns(run)):
                 self._write_record(fit)

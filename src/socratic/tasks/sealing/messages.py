@@ -123,7 +123,7 @@ def split_warnings(task: Labelled) -> Iterator[Caution]:
     if why := task.small_validation:
         yield Caution(
             f"The validation part is too small to choose on: it has {why}.",
-            "Its scores will be noisy, so the Scientist is asked to cross-validate.",
+            "Its scores will be noisy.",
             is_secret=True,
         )
     yield from (Caution(fact, is_secret=True) for fact in _class_warnings(task))
