@@ -50,7 +50,10 @@ def copy_checkpoints(source: RunFolder, database: Path, experiment: int) -> dict
     with open_saver(database) as saver:
         state = saver.rewind(source.read_manifest()["thread"], experiment)
     if not state:
-        raise InputError(f"{source.root} has no checkpoint after an experiment {experiment}.")
+        advice = " To go back to before the first, start a new run." if experiment < 1 else ""
+        raise InputError(
+            f"{source.root} has no checkpoint after an experiment {experiment}.{advice}"
+        )
     return state
 
 

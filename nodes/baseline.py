@@ -4,6 +4,7 @@ from typing import Any
 
 from socratic.agents.run import Run
 from socratic.experiments.baseline.fit import Baseline, forget_failure, is_outdated, why_none
+from socratic.experiments.progress import must_steer
 from socratic.experiments.records import write_overview
 from socratic.nodes.context import Context
 from socratic.run import events
@@ -21,6 +22,8 @@ def baseline_is_due(state: ResearchState) -> bool:
 def baseline(state: ResearchState, context: Context) -> Update:
     """Fit and score it, and tell both agents. It needs no approval, and spends no experiment."""
     run, log = context.run, context.log
+    if must_steer(state):  # A drop may be waiting, and `steer` leads back here.
+        return {}
     update: Update = {"baseline_of": _tables(state)}
     if not baseline_is_due(state) or run.task.measures_edits:  # A codebase is its own baseline.
         return update

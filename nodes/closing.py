@@ -7,6 +7,7 @@ same gate as a plan, and the second visit records the outcome. No holdout score 
 from socratic.agents.review import gate
 from socratic.agents.review.advisors import advisor_named
 from socratic.agents.review.memory import PLAN
+from socratic.experiments.baseline.fit import Baseline
 from socratic.experiments.code_changes import whole_patch
 from socratic.experiments.outputs import keep_outputs
 from socratic.experiments.progress import SETUP_CHANGED, experiments_left, reason_to_end
@@ -29,7 +30,7 @@ def closing(state: ResearchState, context: Context) -> Update:
     if not reason:  # A resume has raised a budget.
         return {}
     is_due = run.settings.closing_review and state.get("reviewed") != _progress(state)
-    if is_due and reason != STOPPED and run.best(state["experiments"]):
+    if is_due and reason not in (STOPPED, "baseline") and _has_candidate(state, context):
         return _begin_last_turn(state, reason, context)
     return {"stop": reason}
 
@@ -42,7 +43,6 @@ def may_experiment_again(state: ResearchState) -> bool:
 
 def deliverable(context: Context, experiments: list[Experiment]) -> str:
     """What would be delivered now, with what was measured of it."""
-    from socratic.experiments.baseline.fit import Baseline
     from socratic.experiments.delivery.selection import planned
     from socratic.experiments.evidence import evidence_of
 
@@ -58,6 +58,13 @@ def deliverable(context: Context, experiments: list[Experiment]) -> str:
         key=deciding_score(run.task.scoring),
         members=[(by_id[n], weights[n], evidence_of(run, by_id[n], seconds)) for n in weights],
     )
+
+
+def _has_candidate(state: ResearchState, context: Context) -> bool:
+    """Whether anything would be delivered. With no experiment left, the baseline may be."""
+    run, experiments = context.run, state["experiments"]
+    baseline = Baseline(run, context.log, context.budget)
+    return bool(run.best(experiments) or run.best(baseline.candidates(experiments)))
 
 
 def _begin_last_turn(state: ResearchState, reason: str, context: Context) -> Update:
@@ -94,12 +101,12 @@ def _begin_last_turn(state: ResearchState, reason: str, context: Context) -> Upd
 def _brief_anew(state: ResearchState, context: Context) -> Update:
     """The last session cannot go on, so the Scientist begins one in the best experiment's files."""
     run, best = context.run, context.run.best(state["experiments"])
-    assert best
     process.release(run.folder.workspace)
     keep_outputs(run, context.log)
     if run.settings.search == "tree" or run.task.measures_edits:
         context.workspace.branch_from(best)
-    return brief_scientist(state, context, result_of(run, best, "The best experiment"), {})
+    starting_point = result_of(run, best, "The best experiment") if best else ""
+    return brief_scientist(state, context, starting_point, {})
 
 
 def _record_outcome(state: ResearchState, begun: Closing, context: Context) -> Update:

@@ -81,9 +81,13 @@ def _deliver(state: Any, context: Context, end: End) -> End:
     if not (run.folder.briefing / "task.md").exists():  # A dialogue, or a run that has not begun.
         return end
     match_state(run, state)  # A kill may have left a drop or a new split half made.
-    if run.settings.closing_review and run.best(state["experiments"]):
+    end = deliver(run, context.log, context.budget, state["experiments"], end)
+    is_research = run.best(state["experiments"]) or (
+        end.delivered and not run.settings.baseline_only
+    )
+    if run.settings.closing_review and is_research:
         _warn_if_unreviewed(context, end.reason)
-    return deliver(run, context.log, context.budget, state["experiments"], end)
+    return end
 
 
 def _warn_if_unreviewed(context: Context, reason: str) -> None:

@@ -8,13 +8,14 @@ import json
 
 import pandas as pd
 import pytest
-from lab import FINISH, bash, call, propose, socratic, write_leaky_task
+from lab import APPROVED, FINISH, bash, call, propose, socratic, write_leaky_task
 
 from socratic import InputError, Settings, predict
 from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.experiments.baseline import fit
 from socratic.report.status import Status
+from socratic.report.text import number
 from socratic.run.deadline import Stopped
 from socratic.run.result import read_result
 
@@ -182,6 +183,43 @@ def test_a_drop_after_the_end_leaves_the_baseline_to_deliver(lab, task, script):
     result = steering.drop(lab.folder, "late")
     assert (result["best"], result["delivered"]["experiments"]) == (None, {"0": 1.0})
     assert result["baseline"]["validation"] == result["delivered"]["validation"] > 3
+
+
+def test_a_drop_says_what_it_cost_the_baseline(lab, task, script, capsys):
+    before = alone(lab, task)["baseline"]["validation"]
+    assert main(["exclude", str(lab.out), "0"]) == 2 and "socratic drop" in capsys.readouterr().err
+    assert main(["drop", str(lab.out), "late", "--json"]) == 0
+    printed = capsys.readouterr()
+    result = json.loads(printed.out)
+    (dropped,) = result["dropped"]
+    assert (dropped["before"], dropped["after"]) == (before, result["delivered"]["validation"])
+    assert f"Holdout: {number(result['delivered']['holdout'])}" in printed.err
+
+    lab.serve([FINISH, FINISH])
+    assert lab.resume(model="scientist", **lab.values())["dropped"] == [dropped]
+    assert lab.folder.report.read_text().count("Session 1") == 1
+
+
+def test_after_a_kill_it_waits_for_a_drop_that_came_meanwhile(lab, task, script):
+    def die(event):
+        if event.get("doing"):
+            raise KeyboardInterrupt
+
+    settings = Settings(scientist_model="none", target="y", out=str(lab.out), baseline=True)
+    runner.start("research", str(task), settings, runner.Audience(die))
+    steering.drop(lab.folder, "late")
+    result = runner.resume(lab.out)
+    assert len(lab.events("baseline")) == 1 and result["dropped"][0]["before"] is None
+    assert (result["status"], result["delivered"]["columns"]) == ("finished", ["x"])
+
+
+def test_it_gets_the_closing_review_when_no_experiment_is_left(lab, task, script):
+    drop = call("drop_columns", columns="late", why="It comes after the outcome.")
+    failing = [propose(), call("run_experiment", command="false"), propose()]
+    lab.serve([*failing, FINISH, drop, FINISH], [APPROVED, "When is late known?", APPROVED])
+    result = lab.research(task, baseline=True, closing_review=True)
+    assert "**The baseline**" in lab.prompts("socrates")[1]
+    assert (result["closing_review"], result["delivered"]["columns"]) == ("approved", ["x"])
 
 
 def test_the_scientist_can_build_on_its_code(lab, task, script):

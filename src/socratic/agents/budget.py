@@ -71,7 +71,7 @@ class Budget:
             total -= min(run.task.closing_seconds, total / 4)
         if reserve:  # The baseline may need a fit on fewer columns, and a refit.
             total -= min(2 * self.baseline_seconds(), run.settings.hours * 3600 / 10)
-        if best and self._holds_back:
+        if reserve and self._holds_back:
             total -= min(_CLOSING_SECONDS, run.settings.hours * 3600 / 10)
         return total - self.seconds
 
@@ -98,7 +98,7 @@ class Budget:
     def _holds_back(self) -> bool:
         """Whether a closing review is still to come, of something that could be delivered."""
         is_due = self._run.settings.closing_review and not self._is_closing
-        return is_due and bool(self._run.best(self._experiments))
+        return is_due and bool(self._run.best(self._experiments) or self.baseline_seconds())
 
     def _fits(self, call: float, spent: float, limit: float) -> bool:
         """Whether a call stays within a limit of tokens or money, less what is held back."""

@@ -9,7 +9,7 @@ from socratic.run.errors import InputError, RunError
 from socratic.run.folder import RunFolder
 from socratic.run.keys import redact
 from socratic.run.locks import is_live
-from socratic.run.result import Result, parents_of, read_result, summarize
+from socratic.run.result import BASELINE, Result, parents_of, read_result, summarize
 from socratic.run.transcript import Event, read_events
 
 LONGEST_TEXT = 2_000  # Characters. Every later prompt holds them.
@@ -31,6 +31,11 @@ def exclude(folder: RunFolder, number: int, why: str = "") -> Result:
     result = read_result(folder := open_to_go_on(folder.root))
     if result["graph"] != "research":
         raise InputError("A dialogue has no experiments to exclude.")
+    if number == BASELINE and result["baseline"]:
+        raise InputError(
+            "The baseline cannot be excluded. If it reads a column that it should not, use "
+            "`socratic drop`."
+        )
     if number not in [each["id"] for each in result["experiments"]]:
         raise InputError(
             f"This run has no result of an experiment {number}. "

@@ -68,7 +68,7 @@ def hand_over_answer(options: Namespace, folder: RunFolder, changes: dict[str, A
 def _delivered(result: Result, earlier_warnings: list[str]) -> list[str]:
     """What a run that has ended now holds for the user, and any new warning."""
     warnings = [f"Warning: {text}" for text in result["warnings"] if text not in earlier_warnings]
-    if not result["reason"] or not result["experiments"]:
+    if not result["reason"] or not (result["experiments"] or result["delivered"]):
         return warnings
     lines = [line.text for line in findings(result)] or ["No experiment is left to deliver."]
     lines += [f"{key.title()}: {result[key]}" for key in ("submission", "patch") if result[key]]

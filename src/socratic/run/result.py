@@ -53,6 +53,9 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
             "The transcript ends in mid-line, so the run's last events may be missing here. "
             "A resume restores its scores from the checkpoint."
         )
+    baseline = end.get("baseline") or _baseline_so_far(events)
+    standing = best or end.get("delivered") or baseline or {}
+    best_score = standing.get(deciding_score(start.get("scoring")))
     proposal, closed = _last(events, "proposal", "problem"), closing_review(events)
     answered = "answer" in proposal and end.get("reason") == "answer"
     return {
@@ -63,7 +66,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "graph": start.get("graph") or folder.read_manifest()["graph"],
         **{key: start.get(key) for key in ("metric", "maximize", "scoring", "sandbox")},
         "split": next((each["split"] for each in reversed(events) if each.get("split")), None),
-        "dropped": [*(start.get("withheld") or []), *_dropped(events, best, start.get("scoring"))],
+        "dropped": [*(start.get("withheld") or []), *_dropped(events, best_score)],
         "closing_review": closed.get("outcome"),
         "doubts": closed.get("doubts", []),
         "replay": any(event.get("replay") for event in events),
@@ -73,7 +76,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "delivered": end.get("delivered") or (_alone(best) if end and best else None),
         "rerun": shlex.join(["sh", str(folder.rerun)]) if end.get("rerun") else None,
         "submission": _shortest(folder.submission) if end.get("submission") else None,
-        "baseline": end.get("baseline") or _baseline_so_far(events),
+        "baseline": baseline,
         **_codebase(folder, events, end),
         "files": [_shortest(folder.root / path) for path in kept_files(events)],
         "answer": end.get("answer"),
@@ -105,14 +108,18 @@ def closing_review(events: list[Event]) -> Event:
     return latest if latest.get("kind") == "closed" else {}
 
 
-def _dropped(events: list[Event], best: Any, scoring: str | None) -> list[dict[str, Any]]:
-    """A drop from before a new split has no scores, as those of two splits do not compare."""
-    after, found = best[deciding_score(scoring)] if best else None, []
-    resplit_at = _last(events, "resplit").get("event_id", 0)
+def _dropped(events: list[Event], best_score: float | None) -> list[dict[str, Any]]:
+    """Where no experiment has a score, the baseline's stands in."""
+    found = []
     for column, event in drops(events).items():
-        scores = {"before": event["before"], "after": after}
-        scores = scores if event["event_id"] >= resplit_at else dict.fromkeys(scores)
-        found.append({"column": column, "by": event["by"], "why": event["why"], **scores})
+        place, before, after = events.index(event), event["before"], best_score
+        if _last(events[place:], "resplit"):  # Scores of two splits do not compare.
+            before = after = None
+        elif before is None:
+            last = _last(events[:place], "baseline", "end", "dropped", "resplit")
+            before = (last.get("baseline") or last).get("validation")
+        facts = {"by": event["by"], "why": event["why"], "before": before, "after": after}
+        found.append({"column": column, **facts})
     return found
 
 
