@@ -36,8 +36,8 @@ def building(fork: RunFolder, manifest: Manifest) -> Iterator[None]:
             raise InputError(f"Another process has just made a run in {fork.root}.")
         for left_by_a_killed_fork in fork.contents():
             remove(left_by_a_killed_fork)
-        yield
         fork.unfinished_fork.write_text(json.dumps(manifest, indent=2) + "\n")
+        yield
         fork.unfinished_fork.replace(fork.manifest)
 
 

@@ -22,6 +22,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 _FORK_POINTS = "/fork-points"
+_EXCLUSION = ("excluded", "earlier_split")  # What a later ruling may add to an experiment.
 _EXPERIMENT = "json_extract(CAST(metadata AS TEXT), '$.experiment')"
 
 
@@ -104,6 +105,11 @@ def _fork_point(state: dict[str, Any]) -> dict[str, Any]:
     unsettled = [each["id"] for key in ("running", "to_mend") for each in state.get(key, [])]
     return state | {
         "experiments": [e if e["id"] in unsettled else e["id"] for e in state["experiments"]],
+        "exclusions": [
+            {key: each[key] for key in ("id", *_EXCLUSION) if key in each}
+            for each in state["experiments"]
+            if "excluded" in each
+        ],
         "rejected": len(state["rejected"]),
         # A result that came in while the run was ending does not end its fork.
         "stop": None,
@@ -115,6 +121,10 @@ def _lists_of(point: dict[str, Any], latest: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(point["rejected"], int):  # Format 1 stored the lists themselves.
         return {}
     by_id = {each["id"]: each for each in latest["experiments"]}
+    # Format 2 has none. It had only the person's exclusions, which hold in any fork.
+    if (exclusions := point.pop("exclusions", None)) is not None:
+        by_id = {n: {k: e[k] for k in e if k not in _EXCLUSION} for n, e in by_id.items()}
+        by_id |= {each["id"]: by_id[each["id"]] | each for each in exclusions}
     return {
         "experiments": [by_id[e] if isinstance(e, int) else e for e in point["experiments"]],
         "rejected": latest["rejected"][: point["rejected"]],

@@ -151,7 +151,7 @@ def test_it_runs_again_after_a_drop_and_a_new_split(lab, task, script):
 def test_no_score_from_before_a_new_split_is_given_as_current(lab, task, script):
     drop = call("drop_columns", columns="late", why="It comes after the outcome.")
     split = call("split_by", columns="shop", why="New shops.")
-    lab.serve([*experiment("3 * x"), drop, split, *experiment("30 * x")])
+    lab.serve([drop, *experiment("3 * x"), split, *experiment("30 * x")])
     seen, at_the_split = Status(), []
 
     def listen(event):
@@ -170,12 +170,12 @@ def test_no_score_from_before_a_new_split_is_given_as_current(lab, task, script)
     assert "best" not in at_the_split[0] and at_the_split[1] is None
     assert (result["dropped"][0]["before"], result["dropped"][0]["after"]) == (None, None)
 
-    # A fork from before them has the first tables again, and so the first baseline.
+    # A fork from between the two has the drop and the first split, with their baseline.
     lab.serve([bash("true"), FINISH, FINISH])
     changes = {"out": "fork", "base_url": lab.server.url, "experiments_per_session": 1}
     runner.fork(lab.out, 1, changes)
     assert not any(f"{current:.6g}" in prompt for prompt in lab.prompts("scientist"))
-    assert f"{earlier[0]:.6g}" in lab.prompts("scientist")[1]
+    assert f"{earlier[1]:.6g}" in lab.prompts("scientist")[1]
 
 
 def test_a_drop_after_the_end_leaves_the_baseline_to_deliver(lab, task, script):

@@ -69,6 +69,19 @@ def test_a_question_in_the_closing_review_changes_the_delivered_model(lab, task)
     assert "late" not in header(lab.out)
 
 
+@pytest.mark.parametrize(
+    "ruling",
+    [DROP, call("retract", experiment="1", why=WHY), call("split_by", columns="shop", why=WHY)],
+    ids=["drop", "retract", "split"],
+)
+def test_a_fork_undoes_only_the_rulings_that_came_after_it(lab, task, ruling):
+    lab.serve([WRITE, propose(), LEAKY, ruling, propose(), HONEST])
+    research(lab, task)
+    for after, delivered in ((1, "1"), (2, "2")):
+        fork = runner.fork(lab.out, after, {"out": f"fork{after}", "experiments": after})
+        assert list(fork["delivered"]["experiments"]) == [delivered] and fork["predictor"]
+
+
 def test_a_drop_survives_a_kill_and_holds_in_later_sessions(lab, task):
     def die(event):
         if event["kind"] == "dropped":

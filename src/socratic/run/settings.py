@@ -267,7 +267,9 @@ class Settings(BaseModel):
     @classmethod
     def of_run(cls, folder: RunFolder) -> Self:
         """Those in a run's manifest, with the folder where it now lies: it may have been moved."""
-        return cls.stored(folder.read_manifest()["settings"] | {"out": str(folder.root)})
+        is_being_forked = not folder.manifest.exists() and folder.unfinished_fork.exists()
+        path = folder.unfinished_fork if is_being_forked else folder.manifest
+        return cls.stored(json.loads(path.read_bytes())["settings"] | {"out": str(folder.root)})
 
     def given(self) -> dict[str, Any]:
         """The fields that the caller set."""
