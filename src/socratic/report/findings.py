@@ -145,7 +145,7 @@ def _best_scores(result: Result) -> Iterator[Styled]:
             score = f"{metric} {number(best['claimed'])} ({wording.REPORTED})"
         yield Styled(f"Best: experiment {best['id']}, {score}", "bold")
     if best.get("within_noise"):
-        yield Styled("Its gain over the best before it is within noise.")
+        yield Styled("It is within noise of the best experiment before it.")
     if not (delivered := result["delivered"]):
         return
     if list(delivered["experiments"]) != [str(result["best"])]:

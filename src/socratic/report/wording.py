@@ -212,7 +212,7 @@ def has_only_baseline(result: Result) -> bool:
 def has_no_agents(result: Result, start: Event) -> bool:
     """Whether it is a refit, or a run of the baseline alone at any stage."""
     model = start.get("settings", {}).get("scientist_model")
-    return result["reason"] == REFIT or model == NO_MODEL
+    return bool(result["reason"] == REFIT or model == NO_MODEL)
 
 
 def unfinished(result: Result) -> str:

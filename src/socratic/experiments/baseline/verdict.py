@@ -54,7 +54,7 @@ def with_baseline(
     elif members == [BASELINE]:
         text = "Research did not beat the baseline, so that is what is delivered."
     elif run.task.forecast:  # The verdict is against the same forecast already.
-        text = "That forecast is the baseline."
+        text = "The naive forecast is also the baseline."
     elif found.outcome == "worse" and BASELINE not in members:
         text += " It is not delivered, as it lost on validation or no experiment reads its columns."
     seconds = budget.seconds - budget.baseline_seconds()
