@@ -117,3 +117,10 @@ def test_a_task_without_sealed_rows_has_a_profile_too(tmp_path):
     save(tmp_path / "task/train.csv", ROWS)
     run = run_on(tmp_path / "task", score_command="true", maximize=True)
     assert "- 'size': 100 numbers" in run.task.brief
+
+
+def test_the_target_is_inferred_where_test_rows_also_lack_the_weight_and_a_dropped_column(tmp_path):
+    save(tmp_path / "task/train.csv", homes())
+    save(tmp_path / "task/test.csv", without(homes(10, 500), "price", "size", "sold"))
+    run = run_on(tmp_path / "task", weight="size", drop="sold")
+    assert [target.name for target in run.task.targets] == ["price"]

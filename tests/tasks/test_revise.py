@@ -74,6 +74,8 @@ def test_a_dropped_column_leaves_every_table_and_comes_back_for_a_fork(tmp_path)
     assert "'sold' was dropped" in task.brief
     assert constant_scores(folder) == scores
     assert contents(tmp_path / "task") == users
+    with pytest.raises(InputError, match="'sold' has been dropped already"):
+        columns_to_drop(folder, "size, sold")
     assert revise(folder, []) == run.task
     assert contents(folder.root) == before
     assert contents(tmp_path / "task") == users

@@ -31,7 +31,7 @@ def exclude(folder: RunFolder, number: int, why: str = "") -> Result:
     result = read_result(folder := open_to_go_on(folder.root))
     if result["graph"] != "research":
         raise InputError("A dialogue has no experiments to exclude.")
-    if number == BASELINE and result["baseline"]:
+    if number == BASELINE and result["scoring"] == "sealed":
         raise InputError(
             "The baseline cannot be excluded. If it reads a column that it should not, use "
             "`socratic drop`."

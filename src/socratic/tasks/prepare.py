@@ -88,7 +88,7 @@ def _split(layout: Layout, settings: Settings, folder: RunFolder) -> Labelled | 
         return labelled
 
     tables = read_tables(train, layout, settings)
-    inferred = [] if settings.target else infer_targets(*tables)[0]
+    inferred = [] if settings.target else infer_targets(*tables, settings)[0]
     if not inferred:
         if may_report:
             return None

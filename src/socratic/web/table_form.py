@@ -86,7 +86,7 @@ def _read_first_rows(form: TableForm, layout: Layout) -> None:
     rows = [train.row(index) for index in range(min(len(train), _ROWS_SHOWN))]
     # Before the page shortens a cell, since half a key would not be recognised.
     form.columns, form.rows = map_text(redact, [train.names, rows])
-    form.inferred_target = ",".join(infer_targets(train, test, sample)[0])
+    form.inferred_target = ",".join(infer_targets(train, test, sample, settings)[0])
 
 
 @lru_cache(maxsize=16)  # Starting a run repeats the last check.

@@ -46,6 +46,9 @@ def columns_to_drop(folder: RunFolder, text: str) -> list[str]:
     train = read_clean(folder.data / TRAIN, 0)
     key, *inputs = read_clean(folder.rows / TEST, 0).names
     sides = (name for _, head in _side_files(folder) if head is not None for name in head.names)
+    gone = (_revision(folder) or {}).get("dropped", [])
+    if again := [name for name in (text, *map(str.strip, text.split(","))) if name in gone]:
+        raise InputError(f"{again[0]!r} has been dropped already.")
     names = _named(list(dict.fromkeys([*train.names, *sides])), text, task)
     if key in names:
         raise InputError(f"{key!r} names the rows, so it stays. A model need not read it.")

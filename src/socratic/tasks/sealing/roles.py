@@ -42,13 +42,18 @@ def is_unique(cells: Iterable[str]) -> bool:
     return bool((hashes[1:] != hashes[:-1]).all())
 
 
-def infer_targets(train: Table, test: Table | None, sample: Table | None) -> tuple[list[str], str]:
+def infer_targets(
+    train: Table, test: Table | None, sample: Table | None, given: Settings
+) -> tuple[list[str], str]:
     """The targets, if they can be inferred, and a phrase that says how."""
     lacking = [name for name in train.names if not (test and _has_values(test, name))]
     if sample:
-        named = [train.find(name) for name in sample.names[len(sample.names) > 1 :]]
-        if found := [name for name in named if name and name in lacking]:
+        in_sample = [train.find(name) for name in sample.names[len(sample.names) > 1 :]]
+        if found := [name for name in in_sample if name and name in lacking]:
             return found, f"from {sample.file}"
+    if len(lacking) > 1:  # Test rows have no weight either, nor a leak that the user drops.
+        named = train.find_all([given.weight or "", *train.listed(given.drop)])
+        lacking = [name for name in lacking if name not in named]
     if test and len(lacking) == 1:
         return lacking, f"as the one column that {test.file} lacks"
     return [], ""
@@ -59,7 +64,7 @@ def find_roles(train: Table, test: Table | None, sample: Table | None, given: Se
         names = train.listed(given.target) or [given.target]
         targets = list(dict.fromkeys(train.require(name, "--target") for name in names))
     else:
-        targets, how = infer_targets(train, test, sample)
+        targets, how = infer_targets(train, test, sample, given)
         if not targets:
             raise InputError(
                 f"Say which column of {train.file} to predict with --target. "

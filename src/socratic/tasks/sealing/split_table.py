@@ -169,7 +169,8 @@ def _given_split(task: Labelled, settings: Settings) -> Split | None:
     time, group = task.roles.time, task.roles.group
     flags = " and ".join(flag for flag, name in (("--time", time), ("--group", group)) if name)
     if settings.split == "auto":
-        return Split.of(time, [group] if group else [], f"{flags} was given") if flags else None
+        why = f"{flags} {'were' if time and group else 'was'} given"
+        return Split.of(time, [group] if group else [], why) if flags else None
     if flags:
         raise InputError(f"--split random contradicts {flags}. Leave one out.")
     return Split.of(why="--split random was given")
