@@ -154,9 +154,10 @@ def test_no_key_reaches_a_page(site, monkeypatch):
 def test_an_experiment_that_a_stop_cut_short_is_not_shown_as_running(site):
     call = {"speaker": "scientist", "name": "run_experiment"}
     run = Script(site.root).start().plan().verdict().say("call", **call, args={"command": "train"})
-    run.folder.record(1).mkdir(parents=True)
+    for number in (0, 1):  # The baseline has a record too.
+        run.folder.record(number).mkdir(parents=True)
     with looking_live(run.folder):
-        assert "Experiment 1 is running" in site.text("/runs/run")
+        assert re.findall(r"Experiment (\d) is running", site.text("/runs/run")) == ["1"]
         run.say("output", **call, text="Interrupted.", ran=False).start(resumed=True)
         assert "is running" not in site.text("/runs/run")
 

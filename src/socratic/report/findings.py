@@ -178,7 +178,8 @@ def _members(result: Result) -> str:
         return _THE_BASELINE if "0" in weights else f"experiment {next(iter(weights))}"
     shares = ", ".join(f"{each} ({share:.0%})" for each, share in weights.items() if each != "0")
     with_baseline = f" and {_THE_BASELINE} ({weights['0']:.0%})" if "0" in weights else ""
-    return f"an ensemble of experiments {shares}{with_baseline}"
+    noun = "experiments" if len(weights.keys() - {"0"}) > 1 else "experiment"
+    return f"an ensemble of {noun} {shares}{with_baseline}"
 
 
 def against_baseline(result: Result) -> list[str]:

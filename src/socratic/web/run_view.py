@@ -11,7 +11,7 @@ from socratic.report.status import Status
 from socratic.report.text import as_displayed
 from socratic.run.diffs import read_both_ends
 from socratic.run.locks import is_live
-from socratic.run.result import Result, latest_experiments, open_question, summarize
+from socratic.run.result import BASELINE, Result, latest_experiments, open_question, summarize
 from socratic.run.transcript import Event
 from socratic.web.downloads import available
 from socratic.web.pages import Page
@@ -87,7 +87,7 @@ class RunView:
         if not _may_have_experiment_running(events):
             return []
         records = self._folder.experiments.glob("*")
-        begun = {int(path.name) for path in records if path.name.isdigit()}
+        begun = {int(path.name) for path in records if path.name.isdigit()} - {BASELINE}
         for ended in latest_experiments(events):
             # A retry begins by setting the failed attempt's log aside.
             set_aside = self._folder.record(ended["id"]) / f"log.{ended['attempts']}.txt"

@@ -83,7 +83,7 @@ def warnings(task: Labelled) -> Iterator[Caution]:
         yield Caution(
             f"The rows to forecast have {some(names, 20)}. A model that reads one there is scored "
             "as if it were known in advance, and can forecast only if the user supplies it.",
-            "If one will not be known, --drop it.",
+            "If one will not be known, name it in --drop.",
         )
     if names := task.roles.withheld:
         yield Caution(
@@ -93,7 +93,8 @@ def warnings(task: Labelled) -> Iterator[Caution]:
     if names := task.roles.leaking:
         yield Caution(
             f"The column {some(names, 20)} all but gives the target away.",
-            "If it will not be known when you predict, --drop it: these scores would be too good.",
+            "If it will not be known when you predict, these scores are too good: name it in "
+            "--drop.",
         )
     if task.roles.time:
         yield from _time_warnings(task, task.roles.time)

@@ -2,7 +2,7 @@
 
 const live = document.querySelector("[data-live]");
 const connection = document.getElementById("connection");
-const sideBySide = matchMedia("(min-width: 72rem)");
+const isSideBySide = () => matchMedia("(min-width: 72rem)").matches && !document.querySelector(".as-report");
 const page = document.scrollingElement;
 let source, retry, checking, wantedPlan;
 
@@ -60,7 +60,7 @@ function showParts(parts) {
   const scrolledBack = logs().filter((log) => !atEnd(log));
   const { card, isPicked } = scrolledBack.length ? { card: scrolledBack[0], isPicked: true } : cardInView();
   const top = card?.getBoundingClientRect().top;
-  const follows = live?.matches("main") && !isPicked && atEnd(page) && (page.scrollTop > 0 || sideBySide.matches);
+  const follows = live?.matches("main") && !isPicked && atEnd(page) && (page.scrollTop > 0 || isSideBySide());
   for (const [name, html] of Object.entries(parts)) {
     const template = document.createElement("template");
     template.innerHTML = html;
@@ -282,7 +282,7 @@ for (const form of document.forms) restoreDraft(form, readDrafts()[idOf(form)]);
 
 if (live) {
   for (const log of logs()) log.scrollTop = log.scrollHeight;
-  if (live.hasAttribute("data-follow") && sideBySide.matches && !location.hash) page.scrollTop = page.scrollHeight;
+  if (live.hasAttribute("data-follow") && isSideBySide() && !location.hash) page.scrollTop = page.scrollHeight;
   document.querySelectorAll("#part-dock").forEach(stayAtEndAsDockGrows);
   connect();
   fetchEarlierPlan();
