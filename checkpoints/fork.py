@@ -36,8 +36,8 @@ def building(fork: RunFolder, manifest: Manifest) -> Iterator[None]:
             raise InputError(f"Another process has just made a run in {fork.root}.")
         for left_by_a_killed_fork in fork.contents():
             remove(left_by_a_killed_fork)
-        yield
         fork.unfinished_fork.write_text(json.dumps(manifest, indent=2) + "\n")
+        yield
         fork.unfinished_fork.replace(fork.manifest)
 
 
@@ -50,7 +50,10 @@ def copy_checkpoints(source: RunFolder, database: Path, experiment: int) -> dict
     with open_saver(database) as saver:
         state = saver.rewind(source.read_manifest()["thread"], experiment)
     if not state:
-        raise InputError(f"{source.root} has no checkpoint after an experiment {experiment}.")
+        advice = " To go back to before the first, start a new run." if experiment < 1 else ""
+        raise InputError(
+            f"{source.root} has no checkpoint after an experiment {experiment}.{advice}"
+        )
     return state
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from socratic.agents.run import Run
-from socratic.experiments.baseline.fit import Baseline, forget_failure, why_none
+from socratic.experiments.baseline.fit import Baseline, forget_failure, is_outdated, why_none
+from socratic.experiments.progress import must_steer
 from socratic.experiments.records import write_overview
 from socratic.nodes.context import Context
 from socratic.run import events
@@ -21,6 +22,8 @@ def baseline_is_due(state: ResearchState) -> bool:
 def baseline(state: ResearchState, context: Context) -> Update:
     """Fit and score it, and tell both agents. It needs no approval, and spends no experiment."""
     run, log = context.run, context.log
+    if must_steer(state):  # A drop may be waiting, and `steer` leads back here.
+        return {}
     update: Update = {"baseline_of": _tables(state)}
     if not baseline_is_due(state) or run.task.measures_edits:  # A codebase is its own baseline.
         return update
@@ -48,6 +51,11 @@ def require_baseline_if_alone(run: Run) -> None:
 def retry_failed_baseline(run: Run) -> Update:
     """For a resume, which may come with more --hours, or after a library was installed."""
     return {"baseline_of": []} if forget_failure(run) else {}
+
+
+def repeat_outdated_baseline(state: ResearchState, run: Run) -> Update:
+    """A fork from before a drop or a new split has a copy of the baseline from after it."""
+    return {"baseline_of": []} if state.get("baseline_of") and is_outdated(run) else {}
 
 
 def _tables(state: ResearchState) -> list[Any]:

@@ -5,17 +5,19 @@ put `LINE` in its place. `test_baseline_script.py` tests what the real one learn
 """
 
 import json
-import random
 
 import pandas as pd
 import pytest
-from lab import FINISH, bash, call, propose, socratic
+from lab import APPROVED, FINISH, bash, call, propose, socratic, write_leaky_task
 
 from socratic import InputError, Settings, predict
 from socratic.api import runner, steering
 from socratic.cli import main
 from socratic.experiments.baseline import fit
+from socratic.report.status import Status
+from socratic.report.text import number
 from socratic.run.deadline import Stopped
+from socratic.run.result import read_result
 
 # A line through zero, on whichever of its columns fits best.
 LINE = """\
@@ -53,17 +55,7 @@ def experiment(formula):
 
 @pytest.fixture
 def task(lab):
-    """Its y is about 3x. `late` is y with less noise, and is known only afterwards."""
-    draw, rows = random.Random(0), []
-    for number in range(210):
-        x = draw.uniform(0, 10)
-        y = 3 * x + draw.gauss(0, 4)
-        rows.append((number, x, y + draw.gauss(0, 2), f"shop {draw.randrange(30)}", y))
-    table = pd.DataFrame(rows, columns=["id", "x", "late", "shop", "y"]).round(3)
-    (task := lab.root / "task").mkdir()
-    table[:200].to_csv(task / "train.csv", index=False)
-    table[200:].drop(columns="y").to_csv(task / "test.csv", index=False)
-    return task
+    return write_leaky_task(lab.root / "task")
 
 
 @pytest.fixture
@@ -156,11 +148,78 @@ def test_it_runs_again_after_a_drop_and_a_new_split(lab, task, script):
     assert (result["status"], result["delivered"]["columns"]) == ("finished", ["x"])
 
 
+def test_no_score_from_before_a_new_split_is_given_as_current(lab, task, script):
+    drop = call("drop_columns", columns="late", why="It comes after the outcome.")
+    split = call("split_by", columns="shop", why="New shops.")
+    lab.serve([drop, *experiment("3 * x"), split, *experiment("30 * x")])
+    seen, at_the_split = Status(), []
+
+    def listen(event):
+        seen.update(event)
+        if event["kind"] == "resplit":
+            at_the_split.extend([seen.progress(), read_result(lab.folder)["baseline"]])
+
+    settings = lab.settings(baseline=True, experiments=2)
+    result = runner.start("research", str(task), settings, runner.Audience(listen))
+    *earlier, current = [each["validation"] for each in lab.events("baseline")]
+    earlier.append(result["experiments"][0]["validation"])
+
+    briefing, card = lab.prompts("scientist")[5], (lab.folder.best / "README.md").read_text()
+    assert "This is session 2" in briefing and f"{current:.6g}" in briefing
+    assert not any(f"{score:.6g}" in briefing + card for score in earlier)
+    assert "best" not in at_the_split[0] and at_the_split[1] is None
+    assert (result["dropped"][0]["before"], result["dropped"][0]["after"]) == (None, None)
+
+    # A fork from between the two has the drop and the first split, with their baseline.
+    lab.serve([bash("true"), FINISH, FINISH])
+    changes = {"out": "fork", "base_url": lab.server.url, "experiments_per_session": 1}
+    runner.fork(lab.out, 1, changes)
+    assert not any(f"{current:.6g}" in prompt for prompt in lab.prompts("scientist"))
+    assert f"{earlier[1]:.6g}" in lab.prompts("scientist")[1]
+
+
 def test_a_drop_after_the_end_leaves_the_baseline_to_deliver(lab, task, script):
     lab.serve(experiment("late + x / 100")).research(task, baseline=True)
     result = steering.drop(lab.folder, "late")
     assert (result["best"], result["delivered"]["experiments"]) == (None, {"0": 1.0})
     assert result["baseline"]["validation"] == result["delivered"]["validation"] > 3
+
+
+def test_a_drop_says_what_it_cost_the_baseline(lab, task, script, capsys):
+    before = alone(lab, task)["baseline"]["validation"]
+    assert main(["exclude", str(lab.out), "0"]) == 2 and "socratic drop" in capsys.readouterr().err
+    assert main(["drop", str(lab.out), "late", "--json"]) == 0
+    printed = capsys.readouterr()
+    result = json.loads(printed.out)
+    (dropped,) = result["dropped"]
+    assert (dropped["before"], dropped["after"]) == (before, result["delivered"]["validation"])
+    assert f"Holdout: {number(result['delivered']['holdout'])}" in printed.err
+
+    lab.serve([FINISH, FINISH])
+    assert lab.resume(model="scientist", **lab.values())["dropped"] == [dropped]
+    assert lab.folder.report.read_text().count("Session 1") == 1
+
+
+def test_after_a_kill_it_waits_for_a_drop_that_came_meanwhile(lab, task, script):
+    def die(event):
+        if event.get("doing"):
+            raise KeyboardInterrupt
+
+    settings = Settings(scientist_model="none", target="y", out=str(lab.out), baseline=True)
+    runner.start("research", str(task), settings, runner.Audience(die))
+    steering.drop(lab.folder, "late")
+    result = runner.resume(lab.out)
+    assert len(lab.events("baseline")) == 1 and result["dropped"][0]["before"] is None
+    assert (result["status"], result["delivered"]["columns"]) == ("finished", ["x"])
+
+
+def test_it_gets_the_closing_review_when_no_experiment_is_left(lab, task, script):
+    drop = call("drop_columns", columns="late", why="It comes after the outcome.")
+    failing = [propose(), call("run_experiment", command="false"), propose()]
+    lab.serve([*failing, FINISH, drop, FINISH], [APPROVED, "When is late known?", APPROVED])
+    result = lab.research(task, baseline=True, closing_review=True)
+    assert "**The baseline**" in lab.prompts("socrates")[1]
+    assert (result["closing_review"], result["delivered"]["columns"]) == ("approved", ["x"])
 
 
 def test_the_scientist_can_build_on_its_code(lab, task, script):

@@ -1,11 +1,10 @@
 """Retracting an experiment, dropping a column and splitting again change what is delivered."""
 
 import json
-import random
 
 import pandas as pd
 import pytest
-from lab import APPROVED, FINISH, bash, call, propose, together
+from lab import APPROVED, FINISH, bash, call, propose, together, write_leaky_task
 
 import socratic
 from socratic.api import runner, steering
@@ -14,7 +13,6 @@ from socratic.experiments.delivery import swap
 from socratic.run.result import read_result
 from socratic.run.transcript import read_events
 
-# The table's y is about 3x. Its `late` is y with less noise, and is known only afterwards.
 APPLY = """\
 import csv, sys
 with open("submission.csv", "w") as out:
@@ -33,16 +31,7 @@ BOTH = [WRITE, propose("Use late."), LEAKY, propose("Use x."), HONEST]
 
 @pytest.fixture
 def task(lab):
-    draw, rows = random.Random(0), []
-    for number in range(210):
-        x = draw.uniform(0, 10)
-        y = 3 * x + draw.gauss(0, 4)
-        rows.append((number, x, y + draw.gauss(0, 2), f"shop {draw.randrange(30)}", y))
-    table = pd.DataFrame(rows, columns=["id", "x", "late", "shop", "y"]).round(3)
-    (task := lab.root / "task").mkdir()
-    table[:200].to_csv(task / "train.csv", index=False)
-    table[200:].drop(columns="y").to_csv(task / "test.csv", index=False)
-    return task
+    return write_leaky_task(lab.root / "task")
 
 
 def research(lab, task, **settings):
@@ -78,6 +67,19 @@ def test_a_question_in_the_closing_review_changes_the_delivered_model(lab, task)
     fork = runner.fork(lab.out, 1, changes)
     assert (fork["best"], fork["dropped"]) == (1, []) and "late" in header(lab.root / "fork")
     assert "late" not in header(lab.out)
+
+
+@pytest.mark.parametrize(
+    "ruling",
+    [DROP, call("retract", experiment="1", why=WHY), call("split_by", columns="shop", why=WHY)],
+    ids=["drop", "retract", "split"],
+)
+def test_a_fork_undoes_only_the_rulings_that_came_after_it(lab, task, ruling):
+    lab.serve([WRITE, propose(), LEAKY, ruling, propose(), HONEST])
+    research(lab, task)
+    for after, delivered in ((1, "1"), (2, "2")):
+        fork = runner.fork(lab.out, after, {"out": f"fork{after}", "experiments": after})
+        assert list(fork["delivered"]["experiments"]) == [delivered] and fork["predictor"]
 
 
 def test_a_drop_survives_a_kill_and_holds_in_later_sessions(lab, task):

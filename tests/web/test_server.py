@@ -45,6 +45,22 @@ def test_every_request_needs_the_token_a_loopback_host_and_our_origin(site, meth
     assert [each.name for each in site.root.iterdir()] == ["run"]
 
 
+def test_a_baseline_and_a_refit_show_nothing_of_agents(site):
+    run = Script(site.root).start({"scientist_model": "none"})
+    run.say("note", text="Fitting the baseline.", doing=True)
+    with looking_live(run.folder):
+        shown = site.text("/runs/run")
+    assert "Fitting the baseline" in shown and "Nothing has been said" not in shown
+    run.say("dropped", columns=["late"], by="person", why="Late.", before=None, excluded=[])
+    assert "Session" not in site.text("/runs/run")
+
+    model = {"experiments": {"0": 1.0}, "validation": None, "holdout": None, "rows": 9}
+    Script(site.root / "again").start(table="a.csv").end("refit", delivered=model)
+    shown = site.text("/runs/again/run")
+    assert "has no score" in shown and "again/run · refit" in site.text("/")
+    assert not any(words in shown for words in ("Drop a column", "Send note", "the winner"))
+
+
 def test_a_tunnel_on_another_port_is_served(site):
     headers = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
     assert "No runs yet" in site.get("/", headers=headers).text
@@ -138,9 +154,10 @@ def test_no_key_reaches_a_page(site, monkeypatch):
 def test_an_experiment_that_a_stop_cut_short_is_not_shown_as_running(site):
     call = {"speaker": "scientist", "name": "run_experiment"}
     run = Script(site.root).start().plan().verdict().say("call", **call, args={"command": "train"})
-    run.folder.record(1).mkdir(parents=True)
+    for number in (0, 1):  # The baseline has a record too.
+        run.folder.record(number).mkdir(parents=True)
     with looking_live(run.folder):
-        assert "Experiment 1 is running" in site.text("/runs/run")
+        assert re.findall(r"Experiment (\d) is running", site.text("/runs/run")) == ["1"]
         run.say("output", **call, text="Interrupted.", ran=False).start(resumed=True)
         assert "is running" not in site.text("/runs/run")
 

@@ -66,7 +66,7 @@ class Status:
         self.start: Event = {}
         self.turn = 0
         self.doing = "Starting"
-        self._outcomes: list[Event] = []  # Of experiments: each attempt's, and any exclusion.
+        self._outcomes: list[Event] = []  # Of experiments: each attempt's, and any ruling.
         self._launches: dict[int, Event] = {}  # Of the experiments that workers have.
         self._usage: dict[str, Any] = {}  # By role.
         self._seconds = 0.0  # The run's running time at its latest event,
@@ -84,7 +84,7 @@ class Status:
                 self.start = event
             case "turn":
                 self.turn = event["number"]
-            case "excluded":
+            case "excluded" | "dropped" | "resplit":
                 self._outcomes = [*self._outcomes, event]
             case "experiment":
                 self._outcomes = [*self._outcomes, event]
@@ -154,6 +154,8 @@ class Status:
                 return f"{names['proofreader']} is reading the answer"
             case "delivering":
                 return "Checking and delivering the best work"
-            case "start" | "reply":
+            case "note" if event.get("doing"):
+                return str(event["text"]).removesuffix(".")
+            case "start" | "reply" | "baseline":
                 return "Working"
         return None

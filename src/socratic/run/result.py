@@ -53,6 +53,9 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
             "The transcript ends in mid-line, so the run's last events may be missing here. "
             "A resume restores its scores from the checkpoint."
         )
+    baseline = end.get("baseline") or _baseline_so_far(events)
+    standing = best or end.get("delivered") or baseline or {}
+    best_score = standing.get(deciding_score(start.get("scoring")))
     proposal, closed = _last(events, "proposal", "problem"), closing_review(events)
     answered = "answer" in proposal and end.get("reason") == "answer"
     return {
@@ -63,7 +66,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "graph": start.get("graph") or folder.read_manifest()["graph"],
         **{key: start.get(key) for key in ("metric", "maximize", "scoring", "sandbox")},
         "split": next((each["split"] for each in reversed(events) if each.get("split")), None),
-        "dropped": [*(start.get("withheld") or []), *_dropped(events, best, start.get("scoring"))],
+        "dropped": [*(start.get("withheld") or []), *_dropped(events, best_score)],
         "closing_review": closed.get("outcome"),
         "doubts": closed.get("doubts", []),
         "replay": any(event.get("replay") for event in events),
@@ -73,6 +76,7 @@ def summarize(folder: RunFolder, events: list[Event], *, live: bool | None = Non
         "delivered": end.get("delivered") or (_alone(best) if end and best else None),
         "rerun": shlex.join(["sh", str(folder.rerun)]) if end.get("rerun") else None,
         "submission": _shortest(folder.submission) if end.get("submission") else None,
+        "baseline": baseline,
         **_codebase(folder, events, end),
         "files": [_shortest(folder.root / path) for path in kept_files(events)],
         "answer": end.get("answer"),
@@ -99,17 +103,24 @@ def kept_files(events: list[Event]) -> list[str]:
 
 
 def closing_review(events: list[Event]) -> Event:
-    """The `closed` event, unless an experiment or another last turn has come since."""
-    latest = _last(events, "closed", "closing", "experiment")
+    """The `closed` event, unless an experiment, a new split or another last turn has come since."""
+    latest = _last(events, "closed", "closing", "experiment", "resplit")
     return latest if latest.get("kind") == "closed" else {}
 
 
-def _dropped(events: list[Event], best: Any, scoring: str | None) -> list[dict[str, Any]]:
-    after = best[deciding_score(scoring)] if best else None
-    return [
-        {"column": column, **{key: event[key] for key in ("by", "why", "before")}, "after": after}
-        for column, event in drops(events).items()
-    ]
+def _dropped(events: list[Event], best_score: float | None) -> list[dict[str, Any]]:
+    """Where no experiment has a score, the baseline's stands in."""
+    found = []
+    for column, event in drops(events).items():
+        place, before, after = events.index(event), event["before"], best_score
+        if _last(events[place:], "resplit"):  # Scores of two splits do not compare.
+            before = after = None
+        elif before is None:
+            last = _last(events[:place], "baseline", "end", "dropped", "resplit")
+            before = (last.get("baseline") or last).get("validation")
+        facts = {"by": event["by"], "why": event["why"], "before": before, "after": after}
+        found.append({"column": column, **facts})
+    return found
 
 
 def drops(events: list[Event]) -> dict[str, Event]:
@@ -141,16 +152,20 @@ def _alone(best: dict[str, Any]) -> dict[str, Any]:
     return {"experiments": {str(best["id"]): 1.0}, **scores}
 
 
+def _baseline_so_far(events: list[Event]) -> dict[str, Any] | None:
+    """After a drop or a new split it has no score until it has run again."""
+    last = _last(events, "baseline", "dropped", "resplit")
+    return {"validation": last["validation"], "holdout": None} if "validation" in last else None
+
+
 def _codebase(folder: RunFolder, events: list[Event], end: Event) -> Result:
     has_patch = end.get("patch") and end.get("gain")  # A stopped run may not have confirmed it.
-    first, branch = _last(events, "baseline"), end.get("branch") if has_patch else None
-    so_far = {"validation": first["validation"], "holdout": None} if first else None
+    branch = end.get("branch") if has_patch else None
     source = _last(events, "start").get("subject", "")
     # From any other folder of a repository, `git apply` can succeed and change nothing.
     apply = ["git", "-C", source, "apply", str(folder.patch)]
     fetch = ["git", "-C", source, "fetch", str(folder.branch), f"{branch}:{branch}"]
     return {
-        "baseline": end.get("baseline") or so_far,
         "gain": end.get("gain"),
         "patch": _shortest(folder.patch) if has_patch else None,
         "apply": shlex.join(apply) if has_patch else None,

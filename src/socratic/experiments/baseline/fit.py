@@ -71,6 +71,11 @@ def fit_on_all_columns(run: Run) -> Experiment | None:
     return fit if run.settings.baseline else None
 
 
+def is_outdated(run: Run) -> bool:
+    """Whether it applies, and has not been tried on the tables as they are."""
+    return not _stored(run, run.folder.whole_baseline) and not why_none(run)
+
+
 def forget_failure(run: Run) -> bool:
     """Whether there was one. The next call then tries again."""
     if has_failed := _stored(run, run.folder.whole_baseline).get("experiment", True) is None:
@@ -96,7 +101,7 @@ class Baseline(SealedScorer):
         if not run.settings.baseline or why_none(run):
             return None
         if not _stored(run, home):
-            self.log.add(Note("Fitting the baseline, which needs no language model."))
+            self.log.add(Note("Fitting the baseline, which needs no language model.", doing=True))
             remove(run.folder.record(BASELINE))
             if fit := self._fit(input_columns(run)):
                 self._write_record(fit)
