@@ -64,6 +64,7 @@ def copy_files(source: RunFolder, run: Run, state: Any) -> None:
         shutil.copytree(source.root / name, fork.root / name, symlinks=True)
     later = shutil.ignore_patterns("experiments", "refit*", "trial*", "measuring", "*.log")
     shutil.copytree(source.sealed, fork.sealed, symlinks=True, ignore=later)
+    fork.baseline_seconds.write_text(str(state.get("baseline_seconds", 0)))
     _copy_history(source, fork, state)
     match_state(run, state)  # A later drop or split is undone.
     fork_outputs(source, fork)

@@ -30,6 +30,7 @@ def baseline(state: ResearchState, context: Context) -> Update:
     if why := why_none(run):
         log.add(events.Note(f"There is no baseline. {why}"))
     fit = Baseline(run, log, context.budget).on_all_columns()
+    update["baseline_seconds"] = context.budget.baseline_seconds()
     write_overview(run, state["experiments"], state["rejected"])
     if not fit or fit["validation"] is None:
         return update
@@ -37,7 +38,7 @@ def baseline(state: ResearchState, context: Context) -> Update:
     log.add(events.Baseline(fit["validation"], varies=False, leans_on=leans_on))
     told = notice((run.folder.record(BASELINE) / "score.txt").read_text("utf-8").strip())
     return {
-        "baseline_of": _tables(state),
+        **update,
         "memory": [told | {"gist": f"the baseline: {fit['validation']:.6g}"}],
         "unread": [*state.get("unread", []), told],  # A new session has it in its briefing instead.
     }

@@ -17,6 +17,7 @@ from socratic.experiments.baseline import fit
 from socratic.report.status import Status
 from socratic.report.text import number
 from socratic.run.deadline import Stopped
+from socratic.run.folder import RunFolder
 from socratic.run.result import read_result
 
 # A line through zero, on whichever of its columns fits best.
@@ -236,8 +237,10 @@ def test_the_scientist_can_build_on_its_code(lab, task, script):
 def test_a_fork_keeps_it(lab, task, script):
     result = lab.serve(experiment("late")).research(task, baseline=True)
     script.write_text("raise SystemExit('It must not be fitted again.')")
+    lab.folder.baseline_seconds.write_text("9000")  # As after long fits that came later.
     fork = runner.fork(lab.out, 1, {"out": "fork"})
     assert fork["baseline"] == result["baseline"] and "baseline" not in str(fork["warnings"])
+    assert 0 < float(RunFolder(lab.root / "fork").baseline_seconds.read_text()) < fork["seconds"]
 
 
 @pytest.mark.parametrize(

@@ -213,6 +213,7 @@ class _Research(TypedDict, total=False):
     dropped: list[str]  # The columns that were dropped during the run.
     split_by: list[Any]  # The columns by which the rows were split again, and why.
     baseline_of: list[Any]  # Those two, as they were when the baseline last ran.
+    baseline_seconds: float  # What its fits had taken by then. A fork counts on from here.
     closing: Closing | None
     reviewed: list[int] | None  # How far the run had come at its last whole closing review.
     # Only a tree search has these. Its `experiments` are in the order in which they ended.
