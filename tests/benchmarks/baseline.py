@@ -27,7 +27,7 @@ from socratic.experiments.baseline import fit, script
 from socratic.experiments.scorers import prepare_task
 
 HERE = Path(__file__).parent
-LARGE = [f"{name}:30000:0" for name in ("diamonds", "TV16", "flights", "movielens")]
+LARGE = ["diamonds", "TV16", "flights", "movielens"]
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 
 
@@ -90,7 +90,8 @@ def main() -> None:
     if not ONE_THREAD.items() <= os.environ.items():  # The libraries read these as they load.
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | ONE_THREAD)
     small = [f"{name}:1000:{seed}" for seed in range(3) for name in TABLES]
-    every = [*small, *LARGE, "flights:300000:0", *(f"{name}:1000:0:bagged" for name in TABLES)]
+    larger = [f"{name}:30000:{seed}" for seed in range(3) for name in LARGE]
+    every = [*small, *larger, "flights:300000:0", *(f"{draw}:bagged" for draw in small)]
     home = args.folder.absolute()
     if draws := every if args.draws is None else args.draws:
         subprocess.run([args.python, HERE / "autogluon_reference.py", home, *draws], check=True)
