@@ -19,6 +19,8 @@ from autogluon.tabular import TabularPredictor
 from public_tables import TABLES
 
 MOST_TEST_ROWS = 10_000
+# Without a limit, AutoGluon takes over an hour on 300,000 rows.
+MOST_ROWS_WITHOUT_LIMIT, SECONDS_FOR_EACH_MODEL = 100_000, 150
 
 
 def draw(folder: Path, name: str, rows: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -45,6 +47,8 @@ def predict(labelled: pd.DataFrame, test: pd.DataFrame, metric: str, bagged: boo
     if bagged:
         one_process = {"fold_fitting_strategy": "sequential_local"}
         options = {"num_bag_folds": 5, "ag_args_ensemble": one_process}
+    if len(labelled) > MOST_ROWS_WITHOUT_LIMIT:
+        options["ag_args_fit"] = {"max_time_limit": SECONDS_FOR_EACH_MODEL}
     with tempfile.TemporaryDirectory() as models:
         predictor = TabularPredictor("y", kind, metric, path=models, verbosity=0)
         predictor.fit(
@@ -54,6 +58,7 @@ def predict(labelled: pd.DataFrame, test: pd.DataFrame, metric: str, bagged: boo
             num_cpus=1,
             **options,
         )
+        print("AutoGluon fitted", *predictor.model_names(), file=sys.stderr)
         if kind == "regression":
             return predictor.predict(test).to_frame("y")
         chances = predictor.predict_proba(test)

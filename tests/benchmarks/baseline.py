@@ -91,7 +91,8 @@ def main() -> None:
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | ONE_THREAD)
     small = [f"{name}:1000:{seed}" for seed in range(3) for name in TABLES]
     larger = [f"{name}:30000:{seed}" for seed in range(3) for name in LARGE]
-    every = [*small, *larger, "flights:300000:0", *(f"{draw}:bagged" for draw in small)]
+    largest = [f"flights:300000:{seed}" for seed in range(3)]
+    every = [*small, *larger, *largest, *(f"{draw}:bagged" for draw in small)]
     home = args.folder.absolute()
     if draws := every if args.draws is None else args.draws:
         subprocess.run([args.python, HERE / "autogluon_reference.py", home, *draws], check=True)
@@ -102,11 +103,11 @@ def main() -> None:
     def folders(names: list[str], rows: int) -> list[list[Path]]:
         return [sorted(home.glob(f"{name}-{rows}-*")) for name in names]
 
-    report("AutoGluon, on the tables tuned on", folders([*TUNED_ON], 1000), "autogluon")
-    report("AutoGluon, on the unseen tables", folders([*UNSEEN], 1000), "autogluon")
-    large = folders([*TABLES], 30_000) + folders([*TABLES], 300_000)
-    report("AutoGluon, on more rows", large, "autogluon")
-    report("AutoGluon, bagged five ways", folders([*TABLES], 1000), "bagged")
+    for rival, title in (("autogluon", "AutoGluon"), ("bagged", "AutoGluon bagged five ways")):
+        report(f"{title}, on the tables tuned on", folders([*TUNED_ON], 1000), rival)
+        report(f"{title}, on the unseen tables", folders([*UNSEEN], 1000), rival)
+    report("AutoGluon, on 30,000 rows", folders(LARGE, 30_000), "autogluon")
+    report("AutoGluon with a time limit, on 300,000 rows", folders(LARGE, 300_000), "autogluon")
 
 
 if __name__ == "__main__":
