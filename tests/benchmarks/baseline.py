@@ -106,8 +106,8 @@ def main() -> None:
     for rival, title in (("autogluon", "AutoGluon"), ("bagged", "AutoGluon bagged five ways")):
         report(f"{title}, on the tables tuned on", folders([*TUNED_ON], 1000), rival)
         report(f"{title}, on the unseen tables", folders([*UNSEEN], 1000), rival)
-    report("AutoGluon, on 30,000 rows", folders(LARGE, 30_000), "autogluon")
-    report("AutoGluon with a time limit, on 300,000 rows", folders(LARGE, 300_000), "autogluon")
+    report("AutoGluon, on 30,000 rows", folders([*TABLES], 30_000), "autogluon")
+    report("AutoGluon time-limited, on 300,000 rows", folders([*TABLES], 300_000), "autogluon")
 
 
 if __name__ == "__main__":
